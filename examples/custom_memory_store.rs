@@ -14,22 +14,22 @@ use tokio::sync::Mutex;
 /// Recalls the notes that share the most words with the query.
 #[derive(Default)]
 struct Notebook {
-    notes: Mutex<BTreeMap<String, NewMemory>>,
+    notes: Mutex<BTreeMap<(Scope, String), NewMemory>>,
     next_id: AtomicU64,
 }
 
 #[async_trait]
 impl MemoryStore for Notebook {
     async fn remember(&self, memory: NewMemory) -> Result<String, MemoryError> {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed).to_string();
-        self.notes.lock().await.insert(id.clone(), memory);
+        let id = memory.id.clone().unwrap_or_else(|| self.next_id.fetch_add(1, Ordering::Relaxed).to_string());
+        self.notes.lock().await.insert((memory.scope.clone(), id.clone()), memory);
         Ok(id)
     }
 
     async fn recall(&self, query: &RecallQuery) -> Result<Vec<Recalled>, MemoryError> {
         let asked = words(&query.text);
         let mut found = Vec::new();
-        for (id, note) in self.notes.lock().await.iter().filter(|(_, note)| query.scope.sees(&note.scope)) {
+        for ((_, id), note) in self.notes.lock().await.iter().filter(|(_, note)| query.scope.sees(&note.scope)) {
             let mut memory = Recalled::new(id, &note.text);
             memory.score = words(&note.text).intersection(&asked).count() as f64;
             memory.at = Some(note.at);
@@ -42,7 +42,7 @@ impl MemoryStore for Notebook {
 
     async fn forget(&self, scope: &Scope, id: &str) -> Result<bool, MemoryError> {
         let mut notes = self.notes.lock().await;
-        Ok(notes.get(id).is_some_and(|note| scope.sees(&note.scope)) && notes.remove(id).is_some())
+        Ok(scope.visible().into_iter().any(|scope| notes.remove(&(scope, id.to_owned())).is_some()))
     }
 }
 
@@ -52,6 +52,8 @@ fn words(text: &str) -> HashSet<String> {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
+    assert_eq!(grump::conformance::check_memory(Notebook::default()).await, []);
+
     println!("The model is scripted: it saves a fact, then repeats the system prompt of a new session.");
     let model = ScriptedProvider::new()
         .call("remember", json!({"text": "The staging server listens on port 8443."}))

@@ -13,7 +13,7 @@ struct Order {
 
 #[tokio::test]
 async fn the_agent_looks_up_an_order() -> anyhow::Result<()> {
-    let test = TestSetup::new("claude_cli", "examples/cassettes/first_test", cassette_mode_from_env()?)?;
+    let test = TestSetup::new("examples/cassettes/first_test", cassette_mode_from_env()?)?;
     let status = |order: Order, _| async move { Ok(format!("Order {} is in Rotterdam.", order.id)) };
     let tool = grump::tool("order_status", "Says where an order is.", status).read_only();
 

@@ -66,7 +66,7 @@ impl Coding {
 
     /// The project's scope, which is named by the workspace's path.
     pub fn scope(&self) -> Scope {
-        Scope::project(self.workspace.root().to_string_lossy())
+        Scope::folder(self.workspace.root())
     }
 
     /// An agent with all of this. Until you give it an approver, it can only look.

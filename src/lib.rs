@@ -38,6 +38,9 @@ mod manual {
     struct Memory;
     #[doc = include_str!("../docs/providers.md")]
     struct Providers;
+    #[cfg(feature = "postgres")]
+    #[doc = include_str!("../docs/scaling.md")]
+    struct Scaling;
     #[doc = include_str!("../docs/sessions.md")]
     struct Sessions;
     #[doc = include_str!("../docs/testing.md")]

@@ -14,17 +14,19 @@ pub use grump_providers::replay::{Cassette, CassetteMode};
 use grump_providers::{Profile, ProviderBuilder, RetryPolicy, SetupError, variables};
 use tempfile::TempDir;
 
+const MAIN: &str = "main";
+
 /// One test's profile, cassette, fresh memory and zero retry backoff.
 ///
 /// It changes nothing global, so tests can run in parallel and nothing needs restoring. Only Claude may be recorded,
-/// unless you [allow any model](Self::allow_any_model).
+/// unless you [say otherwise](Self::claude_only).
 ///
 /// ```
 /// use grump::Source;
 /// use grump::testing::{CassetteMode, TestSetup};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// let test = TestSetup::new("claude_cli", "tests/cassettes/greeting", CassetteMode::Synth)?;
+/// let test = TestSetup::new("tests/cassettes/greeting", CassetteMode::Synth)?;
 /// let report = test.agent()?.build()?.run("Say hello.").await?;
 /// assert_eq!(report.source, Source::Synthetic);
 /// # Ok(()) }
@@ -39,9 +41,9 @@ pub struct TestSetup {
 }
 
 impl TestSetup {
-    /// Pins a [profile](Profile::load), which must serve the role `main`, a cassette folder and a mode.
-    pub fn new(profile: impl AsRef<Path>, cassettes: impl AsRef<Path>, mode: CassetteMode) -> Result<Self, SetupError> {
-        let profile = Profile::load(profile, &["main"])?;
+    /// Pins a cassette folder and a mode, with the built-in [profile](Self::profile) `claude_cli`.
+    pub fn new(cassettes: impl AsRef<Path>, mode: CassetteMode) -> Result<Self, SetupError> {
+        let profile = Profile::load("claude_cli", &[MAIN])?;
         let folders = || {
             let scratch = TempDir::with_prefix("grump-test-")?;
             std::fs::create_dir(scratch.path().join("workspace"))?;
@@ -53,10 +55,15 @@ impl TestSetup {
         Ok(Self { profile, cassette, is_claude_only: true, memory: Memory::in_memory(), scratch })
     }
 
-    /// Lets the test record through any vendor's model.
+    /// Pins another [profile](Profile::load), which must serve the role `main`.
+    pub fn profile(self, name: impl AsRef<Path>) -> Result<Self, SetupError> {
+        Ok(Self { profile: Profile::load(name, &[MAIN])?, ..self })
+    }
+
+    /// Sets whether recording through any model but Claude is refused. By default it is.
     #[must_use]
-    pub fn allow_any_model(self) -> Self {
-        Self { is_claude_only: false, ..self.with_cassette(|cassette| cassette.claude_only(false)) }
+    pub fn claude_only(self, is_claude_only: bool) -> Self {
+        Self { is_claude_only, ..self.with_cassette(|cassette| cassette.claude_only(is_claude_only)) }
     }
 
     /// Changes the cassette, to add a rule or a secret of your own. That does not reach a child process.
@@ -67,7 +74,13 @@ impl TestSetup {
 
     /// An agent on the role `main`, with this test's memory.
     pub fn agent(&self) -> Result<AgentBuilder<Arc<dyn Provider>, Memory>, SetupError> {
-        Ok(Agent::builder(self.provider("main")?).memory(self.memory.clone()))
+        Ok(Agent::builder(self.provider(MAIN)?).memory(self.memory.clone()))
+    }
+
+    /// An agent on a provider of your own, through the cassette and with this test's memory.
+    pub fn agent_on(&self, provider: impl Provider + 'static) -> AgentBuilder<Arc<dyn Provider>, Memory> {
+        let taped: Arc<dyn Provider> = Arc::new(self.cassette.wrap(provider));
+        Agent::builder(taped).memory(self.memory.clone())
     }
 
     /// The profile's model for a role, through the cassette.
@@ -90,7 +103,7 @@ impl TestSetup {
         &self.memory
     }
 
-    /// The cassette, to wrap a provider of your own or to list [unused](Cassette::unused) recordings.
+    /// The cassette, to wrap an embedder of your own or to list [unused](Cassette::unused) recordings.
     pub fn cassette(&self) -> &Cassette {
         &self.cassette
     }

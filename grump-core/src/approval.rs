@@ -11,7 +11,8 @@ use crate::Effect;
 /// Decides whether a call that is not [`Effect::ReadOnly`] runs. An agent without one refuses them all.
 ///
 /// ```
-/// use grump_core::{ApprovalRequest, Approver, Decision, async_trait};
+/// # use grump_core as grump;
+/// use grump::{ApprovalRequest, Approver, Decision, async_trait};
 ///
 /// struct DocsOnly;
 ///
@@ -71,6 +72,14 @@ impl ApprovalRequest {
             arguments,
             effect: Effect::Mutating,
             preview,
+        }
+    }
+
+    /// What to show a person: the preview's text, or else the arguments. Escape it before you display it.
+    pub fn describe(&self) -> String {
+        match &self.preview {
+            Preview::Text(text) | Preview::Diff(text) | Preview::Command(text) if !text.is_empty() => text.clone(),
+            _ => format!("{:#}", self.arguments),
         }
     }
 }

@@ -42,8 +42,9 @@ impl Approver for Decision {
 /// Hands each request to another task, such as a GUI's or a server's, and waits for its answer.
 ///
 /// ```
+/// # use grump_core as grump;
 /// use futures::StreamExt;
-/// use grump_core::{ChannelApprover, Decision};
+/// use grump::{ChannelApprover, Decision};
 ///
 /// # #[tokio::main] async fn main() {
 /// let (approver, mut requests) = ChannelApprover::new();

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -9,9 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// An instant in UTC, to the millisecond. It is written and parsed as RFC 3339.
 ///
 /// ```
-/// let at: grump_core::Timestamp = "2026-03-01T13:00:00+01:00".parse()?;
+/// # use grump_core as grump;
+/// let at: grump::Timestamp = "2026-03-01T13:00:00+01:00".parse()?;
 /// assert_eq!(at.to_string(), "2026-03-01T12:00:00Z");
-/// # Ok::<(), grump_core::ParseTimestampError>(())
+/// # Ok::<(), grump::ParseTimestampError>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(jiff::Timestamp);
@@ -97,6 +99,12 @@ impl Clock for SystemClock {
 impl Clock for Timestamp {
     fn now(&self) -> Timestamp {
         *self
+    }
+}
+
+impl<T: Clock + ?Sized> Clock for Arc<T> {
+    fn now(&self) -> Timestamp {
+        (**self).now()
     }
 }
 

@@ -10,7 +10,8 @@ use crate::{ModelInfo, ProviderError, Source, Usage};
 /// A model that turns texts into vectors, so that those with like meanings lie close together.
 ///
 /// ```
-/// use grump_core::{Embedder, Embeddings, ModelInfo, ProviderError, TextKind, async_trait};
+/// # use grump_core as grump;
+/// use grump::{Embedder, Embeddings, ModelInfo, ProviderError, TextKind, async_trait};
 ///
 /// struct Lengths(ModelInfo);
 ///

@@ -17,7 +17,8 @@ pub type HookError = Box<dyn std::error::Error + Send + Sync>;
 /// [sub-agents](crate::AgentBuilder::agent_tool). A panic counts as an error.
 ///
 /// ```
-/// use grump_core::{Hook, HookContext, HookError, ToolCall, ToolResult, async_trait, mask_secrets};
+/// # use grump_core as grump;
+/// use grump::{Hook, HookContext, HookError, ToolCall, ToolResult, async_trait, mask_secrets};
 ///
 /// struct Mask;
 ///
@@ -94,6 +95,13 @@ impl HookContext {
     /// The same as [`ToolContext::state`](crate::ToolContext::state).
     pub fn state<T: Any>(&self) -> Option<&T> {
         self.state.get()
+    }
+
+    /// Adds a value for [`state`](Self::state).
+    #[must_use]
+    pub fn with_state(mut self, value: impl Any + Send + Sync) -> Self {
+        self.state.insert(value);
+        self
     }
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// A PNG, JPEG, GIF or WebP picture.
 ///
-/// A provider refuses every request whose history holds a bad picture, so one is checked when it is made.
+/// A provider refuses every request whose history holds a bad picture, so one is checked when it is made. Deserialising
+/// is for what grump wrote, and does not check it again.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     media_type: String,

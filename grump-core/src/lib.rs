@@ -27,10 +27,14 @@ mod image;
 mod memory;
 mod message;
 mod mode;
+mod outbox;
 mod provider;
 mod secrets;
 mod session;
+mod tokens;
 mod tool;
+#[doc(hidden)]
+pub mod wording;
 
 /// The attribute that implementations of this crate's traits need.
 pub use async_trait::async_trait;
@@ -48,16 +52,18 @@ pub use hook::{Hook, HookContext, HookError};
 pub use image::{Image, ImageError};
 pub use memory::{
     ConsolidateOptions, ConsolidationReport, MemoryError, MemoryErrorKind, MemoryStore, NewMemory, RecallQuery,
-    Recalled, Scope,
+    Recalled, Replaced, Scope,
 };
 pub use message::{Content, Message, Part, Role, ToolCall, ToolResult};
 pub use mode::{Mode, ParseModeError};
 pub use provider::{
-    Effort, ModelInfo, Pricing, Provider, ProviderError, ProviderErrorKind, ReasoningControl, Request, Response,
-    ResponseStream, RetryNotice, ScriptedProvider, Source, StopReason, StreamEvent, ToolChoice, Usage,
+    Effort, LongPrompt, ModelInfo, Pricing, Provider, ProviderError, ProviderErrorKind, ReasoningControl, Request,
+    Response, ResponseStream, RetryNotice, ScriptedProvider, Source, StopReason, StreamEvent, ToolChoice, Usage,
 };
 pub use secrets::mask_secrets;
-pub use session::{Claim, Entry, Follower, Session, SessionError, SessionStatus, SessionStore, Sessions};
+pub use session::{
+    Claim, Entry, Follower, ListedSession, Session, SessionError, SessionStatus, SessionStore, Sessions,
+};
 pub use tool::{
     Effect, FnTool, Question, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, ask_user, parse_arguments, tool,
 };

@@ -19,7 +19,8 @@ pub enum Role {
 /// One turn of a conversation.
 ///
 /// ```
-/// use grump_core::{Message, Role};
+/// # use grump_core as grump;
+/// use grump::{Message, Role};
 ///
 /// let message = Message::user("What is in src?");
 /// assert_eq!((message.role, message.text().as_str()), (Role::User, "What is in src?"));

@@ -14,7 +14,8 @@ const BUILD: &str = "<mode>Build. You may now make changes. Do the work.</mode>\
 /// What a run is for. The gate enforces it, whatever the approver would say.
 ///
 /// ```
-/// use grump_core::{Agent, Mode, ScriptedProvider};
+/// # use grump_core as grump;
+/// use grump::{Agent, Mode, ScriptedProvider};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let agent = Agent::builder(ScriptedProvider::new().text("1. Rename it.").text("Renamed.")).build()?;

@@ -16,7 +16,8 @@ const MAX_PASSES: usize = 8;
 /// misses a secret that has no known prefix and no name beside it, and a password that reads as a word of a sentence.
 ///
 /// ```
-/// use grump_core::mask_secrets;
+/// # use grump_core as grump;
+/// use grump::mask_secrets;
 ///
 /// assert_eq!(mask_secrets("DB_PASSWORD=hunter2 make test"), "DB_PASSWORD=[secret] make test");
 /// assert_eq!(mask_secrets("let token = lexer.next();"), "let token = lexer.next();");

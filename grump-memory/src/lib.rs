@@ -4,8 +4,9 @@
 //! [`InMemorySessions`] keep journals, so that a session can be continued. All need a tokio runtime.
 //!
 //! ```
-//! use grump_core::{Agent, ScriptedProvider};
-//! use grump_memory::{Memory, SqliteSessions};
+//! # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+//! use grump::{Agent, ScriptedProvider};
+//! use grump::memory::{Memory, SqliteSessions};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let temporary = tempfile::tempdir()?;
@@ -19,18 +20,23 @@
 //! ```
 
 pub mod backend;
-mod database;
 mod files;
 #[cfg(feature = "local-embedder")]
-mod local;
+mod local_embedder;
+mod math;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod record;
 mod sessions;
+mod sqlite_file;
+mod terms;
+mod work;
 
 #[cfg(feature = "local-embedder")]
-pub use local::LocalEmbedder;
-pub use memory::{Memory, Settings, Status, StoredMemory};
+pub use local_embedder::LocalEmbedder;
+pub use memory::{Memory, Settings};
 #[cfg(feature = "postgres")]
 pub use postgres::{Postgres, PostgresError};
+pub use record::{MemoryStatus, StoredMemory};
 pub use sessions::{InMemorySessions, SqliteSessions};

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::environment;
 use crate::vendor::Quirks;
-use crate::{Catalog, Retry, RetryPolicy, Router, SetupError, Task, Vendor};
+use crate::{Catalog, Retry, RetryPolicy, Router, SetupError, TaskKind, Vendor};
 
 /// The model that is used when none is named. A later release may name another.
 pub const DEFAULT_MODEL: &str = "claude-opus-4-8";
@@ -17,8 +17,9 @@ pub const DEFAULT_MODEL: &str = "claude-opus-4-8";
 /// The provider for `[PROVIDER/]ID`, with its key from the environment and with retries.
 ///
 /// ```no_run
-/// let claude = grump_providers::provider("claude-opus-4-8")?;
-/// # Ok::<(), grump_providers::SetupError>(())
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
+/// let claude = grump::provider("claude-opus-4-8")?;
+/// # Ok::<(), grump::providers::SetupError>(())
 /// ```
 pub fn provider(model: &str) -> Result<Arc<dyn Provider>, SetupError> {
     ProviderBuilder::new(model).build()
@@ -31,7 +32,11 @@ pub fn provider_from_env() -> Result<Option<Arc<dyn Provider>>, SetupError> {
     if let Some(profile) = crate::Profile::from_env(&["main"])? {
         return profile.role("main")?.build().map(Some);
     }
-    match Router::from_env().models(Task::Code).first() {
+    #[cfg(not(feature = "profiles"))]
+    if environment::path(environment::variables::PROFILE).is_some() {
+        return Err(SetupError::FeatureOff { what: environment::variables::PROFILE, feature: "profiles" });
+    }
+    match Router::from_env().models(TaskKind::Code).first() {
         Some(model) => provider(&model.name()).map(Some),
         // Replaying needs no key.
         None if environment::path(environment::variables::CASSETTE_DIR).is_some() => provider(DEFAULT_MODEL).map(Some),
@@ -42,8 +47,9 @@ pub fn provider_from_env() -> Result<Option<Arc<dyn Provider>>, SetupError> {
 /// [`provider`], with settings. What is not set here may come from the [environment](crate::variables).
 ///
 /// ```
-/// let local = grump_providers::ProviderBuilder::new("openai-chat/qwen3").base_url("http://localhost:8080").build()?;
-/// # Ok::<(), grump_providers::SetupError>(())
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
+/// let local = grump::providers::ProviderBuilder::new("openai-chat/qwen3").base_url("http://localhost:8080").build()?;
+/// # Ok::<(), grump::providers::SetupError>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]

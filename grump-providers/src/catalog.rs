@@ -1,5 +1,6 @@
 //! The facts about known models.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use grump_core::{ModelInfo, Pricing, Timestamp};
@@ -10,6 +11,7 @@ use crate::Tier;
 
 const VERSION: u64 = 1;
 const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
+const MAX_DIMENSIONS: u32 = 65_536;
 
 static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
     let empty = Catalog { entries: Arc::default() };
@@ -19,10 +21,11 @@ static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
 /// Limits, prices, abilities and retirements of known models. The default is the built-in list. Clones are cheap.
 ///
 /// ```
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
 /// let mine = r#"{"models": [{"provider": "ollama", "id": "qwen3", "pricing": {"input": 0, "output": 0}}]}"#;
-/// let catalog = grump_providers::Catalog::default().extend_from_json(mine)?;
+/// let catalog = grump::providers::Catalog::default().extend_from_json(mine)?;
 /// assert!(catalog.find("ollama", "qwen3").is_some());
-/// # Ok::<(), grump_providers::CatalogError>(())
+/// # Ok::<(), grump::providers::CatalogError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Catalog {
@@ -39,7 +42,8 @@ pub struct CatalogEntry {
     /// The kind of work for which a [`Router`](crate::Router) may pick it.
     pub tier: Option<Tier>,
     /// When its prices change, and to what.
-    pub price_change: Option<(Timestamp, Pricing)>,
+    #[serde(default)]
+    pub price_changes: Vec<PriceChange>,
     /// When it stops being served.
     pub retires: Option<Timestamp>,
     /// It is no longer served, whatever `retires` says.
@@ -49,12 +53,24 @@ pub struct CatalogEntry {
     pub replacement: Option<String>,
 }
 
+/// A model's prices from some time on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PriceChange {
+    /// When they take effect.
+    pub at: Timestamp,
+    /// The prices.
+    pub pricing: Pricing,
+}
+
 impl CatalogEntry {
     /// The model, with the prices that hold at `now`.
     pub fn info_at(&self, now: Timestamp) -> ModelInfo {
         let mut info = self.info.clone();
-        if let Some((_, pricing)) = self.price_change.as_ref().filter(|(from, _)| *from <= now) {
-            info.pricing = Some(pricing.clone());
+        if let Some(change) = self.price_changes.iter().filter(|change| change.at <= now).max_by_key(|change| change.at)
+        {
+            info.pricing = Some(change.pricing.clone());
         }
         info
     }
@@ -72,6 +88,19 @@ impl Default for Catalog {
 }
 
 impl Catalog {
+    /// The built-in list, extended by `models.json` in the [data folder](crate::data_folder) if there is one.
+    #[cfg(feature = "profiles")]
+    pub fn load() -> Result<Self, CatalogError> {
+        let Some(path) = crate::data_folder().map(|folder| folder.join("models.json")).filter(|path| path.exists())
+        else {
+            return Ok(Self::default());
+        };
+        crate::environment::read_within(&path, MAX_FILE_BYTES)
+            .map_err(|error| CatalogError(error.to_string()))
+            .and_then(|json| Self::default().extend_from_json(&json))
+            .map_err(|CatalogError(problem)| CatalogError(format!("{}: {problem}", path.display())))
+    }
+
     /// Every model, in the order in which they were added.
     pub fn entries(&self) -> &[CatalogEntry] {
         &self.entries
@@ -104,8 +133,8 @@ impl Catalog {
         }
         let Value::Array(models) = file.models else { return Err(CatalogError("it has no list `models`".into())) };
         let entries = Arc::make_mut(&mut self.entries);
-        let mut positions: std::collections::HashMap<_, _> =
-            entries.iter().map(|entry| entry.info.name()).zip(0..).collect();
+        let positions: HashMap<_, _> = entries.iter().map(|entry| entry.info.name()).zip(0..).collect();
+        let mut given = HashSet::new();
         for (mut model, number) in models.into_iter().zip(1..) {
             if let Some(Value::String(provider)) = model.get_mut("provider") {
                 *provider = provider.trim().to_lowercase();
@@ -118,11 +147,9 @@ impl Catalog {
             let entry = read_entry(model, position.map(|position| &entries[position]))
                 .map_err(|problem| CatalogError(format!("model {number} ({name}): {problem}")))?;
             match position {
+                _ if !given.insert(name.clone()) => return Err(CatalogError(format!("{name} is given twice"))),
                 Some(position) => entries[position] = entry,
-                None => {
-                    positions.insert(name, entries.len());
-                    entries.push(entry);
-                }
+                None => entries.push(entry),
             }
         }
         Ok(self)
@@ -137,7 +164,7 @@ fn read_entry(given: Value, known: Option<&CatalogEntry>) -> Result<CatalogEntry
     };
     let mut fields = known.map(fields_of).unwrap_or_default();
     if given.contains_key("pricing") {
-        fields.remove("price_change");
+        fields.remove("price_changes");
     }
     fields.extend(given.clone());
     let entry = CatalogEntry::deserialize(Value::Object(fields)).map_err(|error| match unreadable_field(&given) {
@@ -152,7 +179,10 @@ fn read_entry(given: Value, known: Option<&CatalogEntry>) -> Result<CatalogEntry
     if entry.info.provider.is_empty() || entry.info.id.is_empty() {
         return Err("`provider` and `id` cannot be empty".into());
     }
-    let prices = entry.info.pricing.iter().chain(entry.price_change.iter().map(|(_, pricing)| pricing));
+    if entry.info.dimensions > Some(MAX_DIMENSIONS) {
+        return Err(format!("`dimensions` is over {MAX_DIMENSIONS}"));
+    }
+    let prices = entry.info.pricing.iter().chain(entry.price_changes.iter().map(|change| &change.pricing));
     match prices.into_iter().any(is_negative) {
         true => Err("a price is below zero".into()),
         false => Ok(entry),
@@ -173,7 +203,8 @@ fn unreadable_field(given: &Map<String, Value>) -> Option<&String> {
 
 fn is_negative(pricing: &Pricing) -> bool {
     let rates = [Some(pricing.input), Some(pricing.output), pricing.cache_read, pricing.cache_write];
-    rates.into_iter().flatten().any(|rate| rate < 0.0) || pricing.long_prompt.iter().any(|(_, long)| is_negative(long))
+    rates.into_iter().flatten().any(|rate| rate < 0.0)
+        || pricing.long_prompt.iter().any(|long| is_negative(&long.pricing))
 }
 
 /// `id` without a final `-20251001` or `-2025-10-01`.

@@ -42,6 +42,12 @@ pub fn data_folder() -> Option<PathBuf> {
     path(variables::HOME).or_else(|| Some(dirs::data_dir()?.join("grump")))
 }
 
+/// A file's text, or so much of it as shows that it is over `limit`.
+#[cfg(feature = "profiles")]
+pub(crate) fn read_within(path: &std::path::Path, limit: usize) -> std::io::Result<String> {
+    std::io::read_to_string(std::io::Read::take(std::fs::File::open(path)?, limit as u64 + 1))
+}
+
 /// The mode that `GRUMP_CASSETTE_MODE` names, or else replay.
 #[cfg(feature = "replay")]
 pub fn cassette_mode_from_env() -> Result<grump_replay::CassetteMode, SetupError> {
@@ -55,6 +61,7 @@ pub fn cassette_mode_from_env() -> Result<grump_replay::CassetteMode, SetupError
 ///
 /// A mode with no folder is an error, since a program that was meant to replay would otherwise call a model.
 #[cfg(feature = "replay")]
+#[doc(hidden)]
 pub fn cassette_from_env(
     folder: Option<PathBuf>,
     mode: Option<grump_replay::CassetteMode>,

@@ -29,12 +29,12 @@ pub enum SetupError {
         /// Where its key is looked for.
         variable: String,
     },
-    /// The provider's protocol is not in this build.
-    #[error("{provider} needs the Cargo feature {feature:?}, which is off in this build")]
+    /// Something is not in this build.
+    #[error("{what} needs the Cargo feature {feature:?}, which is off in this build")]
     #[non_exhaustive]
     FeatureOff {
-        /// The provider's name.
-        provider: &'static str,
+        /// The provider's or the environment variable's name.
+        what: &'static str,
         /// The feature that it needs.
         feature: &'static str,
     },
@@ -53,8 +53,8 @@ impl std::fmt::Debug for SetupError {
     }
 }
 
-impl From<ProviderError> for SetupError {
-    fn from(error: ProviderError) -> Self {
-        Self::InvalidSetting(error.message().to_owned())
-    }
+/// For a provider that refuses its settings.
+#[cfg(any(feature = "anthropic", feature = "google", feature = "openai"))]
+pub(crate) fn refused(error: ProviderError) -> SetupError {
+    SetupError::InvalidSetting(error.message().to_owned())
 }

@@ -14,11 +14,12 @@ use crate::router::runs_only_when_named;
 /// one's. A provider's own retries come first.
 ///
 /// ```
-/// use grump_core::{Provider, Request, ScriptedProvider};
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
+/// use grump::{Provider, Request, ScriptedProvider};
 ///
-/// # #[tokio::main] async fn main() -> Result<(), grump_core::ProviderError> {
+/// # #[tokio::main] async fn main() -> Result<(), grump::ProviderError> {
 /// let failing = ScriptedProvider::new();
-/// let provider = grump_providers::Fallback::new(failing).or(ScriptedProvider::new().text("Here."));
+/// let provider = grump::providers::Fallback::new(failing).or(ScriptedProvider::new().text("Here."));
 /// assert_eq!(provider.complete(&Request::new("Anyone?")).await?.message.text(), "Here.");
 /// # Ok(()) }
 /// ```

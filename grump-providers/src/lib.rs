@@ -36,7 +36,7 @@ pub use grump_openai as openai;
 pub use grump_replay as replay;
 
 pub use builder::{DEFAULT_MODEL, ProviderBuilder, provider, provider_from_env};
-pub use catalog::{Catalog, CatalogEntry, CatalogError};
+pub use catalog::{Catalog, CatalogEntry, CatalogError, PriceChange};
 #[cfg(feature = "profiles")]
 pub use environment::data_folder;
 pub use environment::variables;
@@ -47,5 +47,5 @@ pub use fallback::Fallback;
 #[cfg(feature = "profiles")]
 pub use profile::Profile;
 pub use retry::{Retry, RetryPolicy};
-pub use router::{Router, Task, Tier};
+pub use router::{Router, TaskKind, Tier};
 pub use vendor::Vendor;

@@ -1,29 +1,29 @@
 //! Which model plays which role.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::environment::{self, variables};
+use crate::environment::{self, read_within, variables};
 use crate::{ProviderBuilder, SetupError, Vendor, data_folder};
 
 const VERSION: i64 = 1;
-const MAX_FILE_BYTES: u64 = 1024 * 1024;
+const MAX_FILE_BYTES: usize = 1024 * 1024;
 const DEFAULT_ROLE: &str = "default";
 const CLAUDE_CLI: &str = "claude_cli";
 
 /// Maps roles, such as `main`, `light` and `judge`, to models. The entry `default` serves any role that is not listed.
 ///
 /// ```
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
 /// let toml = r#"
 ///     default = "claude-opus-4-8"
 ///     light = { provider = "ollama", model = "qwen3" }
 /// "#;
-/// let profile = grump_providers::Profile::parse(toml, &["main", "light"])?;
+/// let profile = grump::providers::Profile::parse(toml, &["main", "light"])?;
 /// assert_eq!(profile.role("light")?.info()?.name(), "ollama/qwen3");
-/// # Ok::<(), grump_providers::SetupError>(())
+/// # Ok::<(), grump::providers::SetupError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -60,8 +60,10 @@ impl Profile {
             _ => data_folder().unwrap_or_default().join("profiles").join(name).with_added_extension("toml"),
         };
         let in_file = |problem: String| SetupError::Profile(format!("{}: {problem}", path.display()));
-        let roles =
-            read(&path).map_err(|error| error.to_string()).and_then(|toml| parse(&toml, roles)).map_err(in_file)?;
+        let roles = read_within(&path, MAX_FILE_BYTES)
+            .map_err(|error| error.to_string())
+            .and_then(|toml| parse(&toml, roles))
+            .map_err(in_file)?;
         Ok(Self { origin: Some(std::path::absolute(&path).unwrap_or(path)), roles })
     }
 
@@ -81,17 +83,16 @@ impl Profile {
     }
 
     /// What [`load`](Self::load) takes to load this again from any folder, unless it was parsed from text.
+    #[doc(hidden)]
     pub fn origin(&self) -> Option<&Path> {
         self.origin.as_deref()
     }
 }
 
-fn read(path: &Path) -> std::io::Result<String> {
-    let text = std::io::read_to_string(std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1))?;
-    if text.len() as u64 > MAX_FILE_BYTES { Err(std::io::Error::other("it is over 1 MiB")) } else { Ok(text) }
-}
-
 fn parse(toml: &str, needed: &[&str]) -> Result<BTreeMap<String, ProviderBuilder>, String> {
+    if toml.len() > MAX_FILE_BYTES {
+        return Err("it is over 1 MiB".to_owned());
+    }
     // The parser's own message quotes the line, which may hold a key that was put there by mistake.
     let table: toml::Table = toml::from_str(toml).map_err(|error| {
         let line =

@@ -109,6 +109,7 @@ impl<E: Embedder> Embedder for Retry<E> {
                 Ok(embeddings) => {
                     all.vectors.extend(embeddings.vectors);
                     all.usage += embeddings.usage;
+                    all.source = all.source.max(embeddings.source);
                     (done, size, attempt) = (done + group.len(), TEXTS_PER_TRY.min(size * 2), 1);
                 }
                 Err(error) => {

@@ -21,7 +21,7 @@ pub enum Tier {
 /// A kind of work for a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Task {
+pub enum TaskKind {
     /// Writing or fixing code.
     Code,
     /// Planning, or reasoning through a hard problem.
@@ -36,7 +36,7 @@ pub enum Task {
     Extract,
 }
 
-impl Task {
+impl TaskKind {
     /// Heavy for code, plans and reviews, and light for the rest.
     pub fn tier(self) -> Tier {
         match self {
@@ -51,12 +51,13 @@ impl Task {
 /// It never picks a retired model or a Fable model, whatever the catalog says.
 ///
 /// ```
-/// use grump_providers::{Router, Task};
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
+/// use grump::providers::{Router, TaskKind};
 ///
-/// let router = Router::new().key("google", "a key")?.key("anthropic", "another")?;
-/// assert_eq!(router.models(Task::Code)[0].id, "gemini-3.1-pro-preview");
-/// let cheap = router.provider(Task::Summarize)?;
-/// # Ok::<(), grump_providers::SetupError>(())
+/// let router = Router::new().api_key("google", "a key")?.api_key("anthropic", "another")?;
+/// assert_eq!(router.models(TaskKind::Code)[0].id, "gemini-3.1-pro-preview");
+/// let cheap = router.provider(TaskKind::Summarize)?;
+/// # Ok::<(), grump::providers::SetupError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -73,14 +74,14 @@ impl Router {
     }
 
     /// A router over the providers whose keys are in the environment: Anthropic first, then OpenAI, Google and
-    /// OpenRouter.
+    /// OpenRouter. One whose Cargo feature is off is passed over.
     pub fn from_env() -> Self {
         let keyed = Vendor::all().filter(|vendor| vendor.has_key());
         Self { accounts: keyed.map(|vendor| (vendor, ProviderBuilder::new(""))).collect(), ..Self::new() }
     }
 
     /// Adds a provider with its key, after those that are there.
-    pub fn key(self, provider: &str, key: impl AsRef<str>) -> Result<Self, SetupError> {
+    pub fn api_key(self, provider: &str, key: impl AsRef<str>) -> Result<Self, SetupError> {
         self.account(provider, |builder| builder.api_key(key))
     }
 
@@ -104,12 +105,12 @@ impl Router {
     }
 
     /// Each provider's model for `task`, in order of preference.
-    pub fn models(&self, task: Task) -> Vec<ModelInfo> {
+    pub fn models(&self, task: TaskKind) -> Vec<ModelInfo> {
         self.picks(task).map(|(model, _)| model).collect()
     }
 
     /// The first of [`models`](Self::models), which falls back to the others in turn.
-    pub fn provider(&self, task: Task) -> Result<Arc<dyn Provider>, SetupError> {
+    pub fn provider(&self, task: TaskKind) -> Result<Arc<dyn Provider>, SetupError> {
         let mut providers = self
             .picks(task)
             .map(|(model, builder)| builder.clone().model(model.name()).catalog(self.catalog.clone()).build());
@@ -117,7 +118,7 @@ impl Router {
         Ok(Arc::new(providers.try_fold(first, |chain, next| next.map(|next| chain.or(next)))?))
     }
 
-    fn picks(&self, task: Task) -> impl Iterator<Item = (ModelInfo, &ProviderBuilder)> {
+    fn picks(&self, task: TaskKind) -> impl Iterator<Item = (ModelInfo, &ProviderBuilder)> {
         let now = Timestamp::now();
         self.accounts.iter().filter_map(move |(vendor, builder)| {
             let usable = |tier: Tier| {

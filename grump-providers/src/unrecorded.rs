@@ -24,8 +24,8 @@ impl ProviderBuilder {
 
 /// A program that was meant to replay must not call a model instead.
 fn refuse_cassette() -> Result<(), SetupError> {
-    match path(variables::CASSETTE_DIR) {
-        Some(_) => Err(SetupError::FeatureOff { provider: variables::CASSETTE_DIR, feature: "replay" }),
+    match [variables::CASSETTE_DIR, variables::CASSETTE_MODE].into_iter().find(|variable| path(variable).is_some()) {
+        Some(what) => Err(SetupError::FeatureOff { what, feature: "replay" }),
         None => Ok(()),
     }
 }

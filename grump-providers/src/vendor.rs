@@ -6,6 +6,8 @@ use grump_core::{Embedder, ModelInfo, Provider, ProviderError};
 use grump_http::Endpoint;
 
 use crate::SetupError;
+#[cfg(any(feature = "anthropic", feature = "google", feature = "openai"))]
+use crate::error::refused;
 
 /// A provider that a model string can name, and the account that you have there.
 #[derive(Debug)]
@@ -78,13 +80,15 @@ impl Vendor {
             match (self.protocol, ModelInfo::new(self.name, ""), self.keyed(endpoint)?) {
                 #[cfg(feature = "anthropic")]
                 (Protocol::Messages, model, endpoint) => {
-                    grump_anthropic::Anthropic::new(model, endpoint)?.list_models().await
+                    grump_anthropic::Anthropic::new(model, endpoint).map_err(refused)?.list_models().await
                 }
                 #[cfg(feature = "google")]
-                (Protocol::Gemini, model, endpoint) => grump_google::Google::new(model, endpoint)?.list_models().await,
+                (Protocol::Gemini, model, endpoint) => {
+                    grump_google::Google::new(model, endpoint).map_err(refused)?.list_models().await
+                }
                 #[cfg(feature = "openai")]
                 (Protocol::Responses | Protocol::Chat, model, endpoint) => {
-                    grump_openai::OpenAiChat::new(model, endpoint)?.list_models().await
+                    grump_openai::OpenAiChat::new(model, endpoint).map_err(refused)?.list_models().await
                 }
                 (Protocol::ClaudeCommand, ..) => {
                     Ok(Err(SetupError::InvalidSetting("the claude command has no model list".into()))?)
@@ -99,7 +103,8 @@ impl Vendor {
     pub async fn check_key(&self, endpoint: Endpoint) -> Result<(), SetupError> {
         #[cfg(feature = "openai")]
         if self.protocol == Protocol::Chat {
-            let chat = grump_openai::OpenAiChat::new(ModelInfo::new(self.name, ""), self.keyed(endpoint)?)?;
+            let chat =
+                grump_openai::OpenAiChat::new(ModelInfo::new(self.name, ""), self.keyed(endpoint)?).map_err(refused)?;
             return chat.check_key().await.map_err(SetupError::Server);
         }
         self.list_models(endpoint).await.map(drop)
@@ -122,19 +127,23 @@ impl Vendor {
         match (self.protocol, model, self.keyed(endpoint)?, quirks) {
             #[cfg(feature = "openai")]
             (Protocol::Chat, model, endpoint, quirks) => {
-                let chat = grump_openai::OpenAiChat::new(model, endpoint)?;
+                let chat = grump_openai::OpenAiChat::new(model, endpoint).map_err(refused)?;
                 Ok(Arc::new(quirks.into_iter().fold(chat, grump_openai::OpenAiChat::quirks)))
             }
             (.., Some(_)) => {
                 Err(SetupError::InvalidSetting("quirks are for Chat Completions; use openai-chat/ID".into()))
             }
             #[cfg(feature = "anthropic")]
-            (Protocol::Messages, model, endpoint, _) => Ok(Arc::new(grump_anthropic::Anthropic::new(model, endpoint)?)),
+            (Protocol::Messages, model, endpoint, _) => {
+                Ok(Arc::new(grump_anthropic::Anthropic::new(model, endpoint).map_err(refused)?))
+            }
             #[cfg(feature = "google")]
-            (Protocol::Gemini, model, endpoint, _) => Ok(Arc::new(grump_google::Google::new(model, endpoint)?)),
+            (Protocol::Gemini, model, endpoint, _) => {
+                Ok(Arc::new(grump_google::Google::new(model, endpoint).map_err(refused)?))
+            }
             #[cfg(feature = "openai")]
             (Protocol::Responses, model, endpoint, _) => {
-                Ok(Arc::new(grump_openai::OpenAiResponses::new(model, endpoint)?))
+                Ok(Arc::new(grump_openai::OpenAiResponses::new(model, endpoint).map_err(refused)?))
             }
             (Protocol::ClaudeCommand, _, endpoint, _) if endpoint.has_base_url() => {
                 Err(SetupError::InvalidSetting("the claude command takes no base URL; use anthropic/ID".into()))
@@ -157,10 +166,12 @@ impl Vendor {
                 "Anthropic has no embedding models; use openai, google or ollama".into(),
             )),
             #[cfg(feature = "google")]
-            (Protocol::Gemini, model, endpoint) => Ok(Arc::new(grump_google::GoogleEmbedder::new(model, endpoint?)?)),
+            (Protocol::Gemini, model, endpoint) => {
+                Ok(Arc::new(grump_google::GoogleEmbedder::new(model, endpoint?).map_err(refused)?))
+            }
             #[cfg(feature = "openai")]
             (Protocol::Responses | Protocol::Chat, model, endpoint) => {
-                Ok(Arc::new(grump_openai::OpenAiEmbedder::new(model, endpoint?)?))
+                Ok(Arc::new(grump_openai::OpenAiEmbedder::new(model, endpoint?).map_err(refused)?))
             }
             #[allow(unreachable_patterns)]
             _ => Err(self.feature_off()),
@@ -194,7 +205,7 @@ impl Vendor {
     }
 
     fn feature_off(&self) -> SetupError {
-        SetupError::FeatureOff { provider: self.name, feature: self.feature().0 }
+        SetupError::FeatureOff { what: self.name, feature: self.feature().0 }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Coding tools for grump agents, confined to a [`Workspace`].
 //!
 //! ```
-//! use grump_core::{Agent, AllowAll, ScriptedProvider};
-//! use grump_tools::Workspace;
+//! # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+//! use grump::{Agent, AllowAll, ScriptedProvider};
+//! use grump::tools::Workspace;
 //! use serde_json::json;
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -24,7 +25,7 @@ mod lenient;
 pub mod mcp;
 mod policy;
 mod process;
-mod protected;
+mod protected_names;
 mod replace;
 mod search;
 mod shell;
@@ -36,6 +37,4 @@ mod workspace;
 pub use git::worktree::{FileChange, Worktree, WorktreeError};
 pub use policy::{Policy, RuleError, Verdict};
 pub use shell::{CommandOutput, SandboxStatus, Shell, ShellError};
-#[cfg(feature = "terminal")]
-pub use terminal::TerminalApprover;
 pub use workspace::{Workspace, WorkspaceError};

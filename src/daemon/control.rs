@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use grump_core::{Decision, Provider, SessionStore, Sessions};
 
-use super::disk::Version;
 use super::queue::Queue;
+use super::transitions::wrong_state;
 use super::{DaemonError, Goal, GoalState, GoalStatus, Worker};
 
 /// A durable queue of goals in a folder. Any number of processes may use the folder at once.
@@ -56,10 +56,12 @@ impl Daemon {
         .await
     }
 
-    /// Every goal, by priority and then age.
+    /// Every goal, by priority and then age. A goal's file that cannot be read is an error, which names it.
     pub async fn list(&self) -> Result<Vec<GoalStatus>, DaemonError> {
         let mut goals = Vec::new();
-        for status in Queue::with(&self.folder, |queue| queue.list(|_| true)).await? {
+        for status in
+            Queue::with(&self.folder, |queue| queue.list(|_| true)?.into_iter().collect::<Result<Vec<_>, _>>()).await?
+        {
             goals.push(self.with_decisions(status).await);
         }
         Ok(goals)
@@ -142,28 +144,6 @@ impl Daemon {
         })
         .await
     }
-}
-
-impl GoalStatus {
-    pub(crate) fn queued(goal: Goal) -> Self {
-        Self { version: Version, goal, state: GoalState::Queued, failures: 0 }
-    }
-
-    /// Readies it for the user's retry, and gives its next state.
-    pub(crate) fn renew(&mut self) -> Result<GoalState, DaemonError> {
-        match self.state {
-            GoalState::Parked { .. } | GoalState::Cancelled | GoalState::Retrying { .. } => {
-                let is_parked = matches!(self.state, GoalState::Parked { .. });
-                (self.goal.retries, self.failures) = (self.goal.retries.saturating_add(is_parked.into()), 0);
-                Ok(GoalState::Queued)
-            }
-            _ => Err(wrong_state(self, "retry")),
-        }
-    }
-}
-
-pub(crate) fn wrong_state(status: &GoalStatus, verb: &str) -> DaemonError {
-    DaemonError::WrongState(format!("the goal {} is {}, so there is nothing to {verb}", status.goal.id, status.state))
 }
 
 impl fmt::Debug for Daemon {

@@ -56,9 +56,9 @@ impl Drop for Lock {
 }
 
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, DaemonError> {
-    match fs::read(path) {
+    match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        bytes => bytes.and_then(|bytes| Ok(Some(serde_json::from_slice(&bytes)?))).map_err(at(path)),
+        file => file.and_then(|file| Ok(Some(serde_json::from_reader(io::BufReader::new(file))?))).map_err(at(path)),
     }
 }
 

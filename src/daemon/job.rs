@@ -11,10 +11,10 @@ use grump_core::{
 use grump_tools::{Shell, Workspace, Worktree};
 
 use super::guard::Guard;
-use super::notes::{self, ProjectMemory};
+use super::memory::ProjectMemory;
 use super::phase::{self, Phase};
 use super::spending::Meter;
-use super::{CheckResult, Goal, GoalReport, Progress, Worker, disk};
+use super::{CheckResult, Goal, GoalReport, Progress, Worker, disk, notes};
 use crate::Coding;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(600);
@@ -43,7 +43,7 @@ impl<'a> Job<'a> {
         let turn = worktree_turn(worker).await?;
         let tree = Worktree::open(&goal.workspace, folder, &goal.branch, &goal.base).await?;
         drop(turn);
-        let workspace = Workspace::open(tree.workspace())?;
+        let workspace = disk::blocking(tree.workspace(), |path| Ok(Workspace::open(path))).await??;
         // Otherwise commands could write anywhere in /tmp, and the user's repository may be there.
         let shell = (worker.shell)(Shell::new(&workspace).timeout(COMMAND_LIMIT).temp_folder(&temp));
         let coding = Coding::new(workspace).await?.shell(|_| shell.clone());

@@ -19,12 +19,14 @@ mod error;
 mod goal;
 mod guard;
 mod job;
+mod memory;
 mod notes;
 mod phase;
 mod queue;
 mod schedule;
 mod spending;
 mod state;
+mod transitions;
 mod worker;
 
 pub use control::Daemon;
@@ -32,6 +34,6 @@ pub use error::DaemonError;
 pub use goal::Goal;
 pub(crate) use state::Progress;
 pub use state::{CheckResult, GoalReport, GoalState, GoalStatus};
-pub use worker::Worker;
 #[cfg(feature = "temporal")]
-pub(crate) use {control::wrong_state, schedule::after};
+pub(crate) use transitions::{after, wrong_state};
+pub use worker::Worker;

@@ -1,15 +1,13 @@
 //! What a goal leaves behind in words: a commit message and one memory.
 
-use std::sync::Arc;
-
-use grump_core::{MemoryError, MemoryStore, NewMemory, RecallQuery, Recalled, Scope, async_trait, mask_secrets};
+use grump_core::{NewMemory, Scope, mask_secrets};
 
 use super::{CheckResult, Goal, GoalReport};
 
 /// The project is the user's folder, and never the worktree, so that `grump run` and later goals see the same memories.
 /// A session goes on only in its own scope, so narrowing it keeps any agent in that folder from resuming the goal.
 pub(super) fn scope(goal: &Goal) -> Scope {
-    Scope::project(goal.workspace.to_string_lossy()).in_session(goal.session())
+    Scope::folder(&goal.workspace).in_session(goal.session())
 }
 
 pub(super) fn commit_message(goal: &Goal, answer: &str, check: Option<&CheckResult>) -> String {
@@ -38,24 +36,4 @@ fn brief(text: &str, max_chars: usize) -> String {
     let masked = mask_secrets(text);
     let words = masked.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").chars().take(max_chars).collect()
-}
-
-/// The memory as a goal uses it: what is remembered goes to the whole project.
-pub(super) struct ProjectMemory(pub(super) Arc<dyn MemoryStore>);
-
-#[async_trait]
-impl MemoryStore for ProjectMemory {
-    async fn remember(&self, mut memory: NewMemory) -> Result<String, MemoryError> {
-        memory.scope.session = None;
-        // A goal is several runs. Each would leave a note, such as a plan that was never carried out.
-        if memory.is_run_note { Ok(String::new()) } else { self.0.remember(memory).await }
-    }
-
-    async fn recall(&self, query: &RecallQuery) -> Result<Vec<Recalled>, MemoryError> {
-        self.0.recall(query).await
-    }
-
-    async fn forget(&self, scope: &Scope, id: &str) -> Result<bool, MemoryError> {
-        self.0.forget(scope, id).await
-    }
 }

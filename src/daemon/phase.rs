@@ -1,5 +1,6 @@
 //! What comes next for a goal, going by its journal alone.
 
+use grump_core::wording::refused_in;
 use grump_core::{Mode, Outcome, Session, SessionStatus};
 
 use super::{CheckResult, Goal};
@@ -38,7 +39,8 @@ impl Phase {
 /// Whether the gate refused a change because the model was still planning.
 pub(super) fn tried_early(session: &Session) -> bool {
     let mut results = session.messages.iter().flat_map(|message| message.tool_results());
-    results.any(|result| result.is_error && result.text.contains("nothing may change in plan mode"))
+    let refusal = refused_in(Mode::Plan);
+    results.any(|result| result.is_error && result.text.contains(&refusal))
 }
 
 pub(super) fn repairs(session: &Session) -> u32 {

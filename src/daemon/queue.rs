@@ -30,10 +30,13 @@ impl Queue {
     }
 
     /// The goals whose ids are wanted, by priority and then age.
-    pub(super) fn list(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<GoalStatus>, DaemonError> {
+    pub(super) fn list(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Result<GoalStatus, DaemonError>>, DaemonError> {
         let wanted = self.ids()?.into_iter().filter(|id| is_wanted(id));
-        let mut goals = wanted.map(|id| self.get(&id)).collect::<Result<Vec<_>, _>>()?;
-        goals.sort_by_key(|status| (Reverse(status.goal.priority), status.goal.created));
+        let mut goals: Vec<_> = wanted.map(|id| self.get(&id)).collect();
+        goals.sort_by_key(|read| read.as_ref().ok().map(|status| (Reverse(status.goal.priority), status.goal.created)));
         Ok(goals)
     }
 
@@ -52,6 +55,9 @@ impl Queue {
     pub(super) fn get(&self, id: &str) -> Result<GoalStatus, DaemonError> {
         let found: Option<GoalStatus> = disk::read(&self.path(id, "json"))?;
         let mut status = found.ok_or_else(|| DaemonError::NotFound(id.to_owned()))?;
+        if status.goal.id != id {
+            return Err(disk::at(&self.path(id, "json"))(std::io::Error::other("it holds a goal with another id")));
+        }
         if status.state == GoalState::Running && self.lease(id)?.is_some() {
             status.state = GoalState::Queued;
         }

@@ -6,19 +6,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use grump_core::{ApprovalRequest, CancelToken, Timestamp};
+use grump_core::{ApprovalRequest, CancelToken};
 use tokio::task::JoinSet;
 
 use super::disk::Lock;
 use super::queue::Queue;
+use super::transitions::after;
 use super::{Daemon, DaemonError, GoalState, GoalStatus, Progress, Worker};
 
 const POLL: Duration = Duration::from_millis(500);
-/// The wait after each error in a row. One more error parks the goal.
-const BACK_OFF_MINUTES: [i64; 3] = [1, 5, 25];
 
 impl Daemon {
     /// Works goals, and waits for more, until `cancel`. Goals under way then stop and are queued again.
+    ///
+    /// A goal whose file cannot be read is passed over, and [`list`](Self::list) says why.
     pub async fn run(&self, worker: &Worker, cancel: &CancelToken) -> Result<(), DaemonError> {
         Shift::new(self, worker).run(cancel, false).await
     }
@@ -28,7 +29,7 @@ impl Daemon {
         let mut shift = Shift::new(self, worker);
         shift.run(cancel, true).await?;
         let tried = shift.tried;
-        Queue::with(&self.folder, move |queue| queue.list(|id| tried.contains(id))).await
+        Queue::with(&self.folder, move |queue| queue.list(|id| tried.contains(id))?.into_iter().collect()).await
     }
 }
 
@@ -75,7 +76,8 @@ impl<'a> Shift<'a> {
     /// Stops the goals that were cancelled, and fills the free slots.
     async fn survey(&mut self) -> Result<(), DaemonError> {
         let done = self.done.clone();
-        for status in Queue::with(&self.daemon.folder, move |queue| queue.list(|id| !done.contains(id))).await? {
+        let goals = Queue::with(&self.daemon.folder, move |queue| queue.list(|id| !done.contains(id))).await?;
+        for status in goals.into_iter().flatten() {
             match (self.active.get(&status.goal.id), &status.state) {
                 (Some(_), GoalState::Running) => {}
                 (Some(token), _) => token.cancel(),
@@ -151,26 +153,5 @@ impl<'a> Shift<'a> {
         let status = settled.await?;
         (self.daemon.watcher)(&status);
         Ok(())
-    }
-}
-
-/// A goal's next state, and its count of errors in a row.
-pub(crate) fn after(progress: Progress, failures: u32, now: Timestamp) -> (GoalState, u32) {
-    match progress {
-        Progress::Waiting(pending) => (GoalState::Waiting { pending }, 0),
-        Progress::Held(reason) => (GoalState::Held { reason }, failures),
-        Progress::Interrupted => (GoalState::Queued, failures),
-        Progress::Failed { reason, report } => (GoalState::Parked { reason, report }, 0),
-        Progress::Done(report) => (GoalState::Done { report }, 0),
-        Progress::Error(reason) => {
-            let state = match BACK_OFF_MINUTES.get(failures as usize) {
-                Some(minutes) => GoalState::Retrying {
-                    reason,
-                    at: Timestamp::from_unix_millis(now.unix_millis() + minutes * 60_000),
-                },
-                None => GoalState::Parked { reason, report: None },
-            };
-            (state, failures.saturating_add(1))
-        }
     }
 }

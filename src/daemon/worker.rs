@@ -19,7 +19,7 @@ type Adjust<T> = Arc<dyn Fn(T) -> T + Send + Sync>;
 type Watcher = Arc<dyn Fn(&Goal, &Event) + Send + Sync>;
 
 /// Plans, builds, checks and commits a goal. It keeps no state: the journal and git say where a goal stands, so any
-/// worker with the same folder and session store can go on with it. Give a goal to one worker at a time.
+/// worker with the same folder and session store can go on with it.
 #[derive(Clone)]
 #[must_use]
 pub struct Worker {

@@ -23,7 +23,7 @@ fn has_sandbox() -> bool {
 
 /// The scripts' commands are harmless, so they run on a system with no sandbox too.
 fn battery(tasks: Vec<Task>, model: impl Fn(&Task) -> ScriptedProvider + Send + Sync + 'static) -> Battery {
-    Battery::new(tasks).sandbox(has_sandbox()).model("scripted", move |task, _| Ok(Arc::new(model(task))))
+    Battery::new(tasks).sandbox(has_sandbox()).model("scripted", move |cx| Ok(Arc::new(model(cx.task))))
 }
 
 async fn report(name: &str, model: ScriptedProvider) -> Report {
@@ -63,7 +63,7 @@ async fn every_reference_solution_scores_one() {
 #[tokio::test]
 async fn saying_done_or_the_prompt_scores_zero_on_every_task() {
     let battery = battery(Task::built_in().unwrap(), |_| script().text("done"))
-        .model("echo", |task, _| Ok(Arc::new(script().text(task.goal()))));
+        .model("echo", |cx| Ok(Arc::new(script().text(cx.task.goal()))));
     for attempt in battery.run(|_| {}).await.unwrap().attempts {
         assert_eq!((attempt.score, attempt.completed), (Some(0.0), false), "{attempt:#?}");
     }
@@ -151,13 +151,13 @@ async fn git_tools_are_not_offered_since_a_workspace_is_no_repository() {
     attempt("find-fact", model.clone()).await;
     let names: Vec<_> = model.requests()[0].tools.iter().map(|tool| tool.name.clone()).collect();
     assert!(names.contains(&"run_command".into()) && !names.iter().any(|name| name.starts_with("git")), "{names:?}");
-    let asked = battery(vec![task("find-fact")], Task::reference).tools(["git_diff"]).run(|_| {}).await;
+    let asked = battery(vec![task("find-fact")], Task::reference).only(["git_diff"]).run(|_| {}).await;
     assert!(matches!(asked, Err(BatteryError::Setting(_))));
 }
 
 #[tokio::test]
 async fn by_default_it_starts_only_where_there_is_a_sandbox() {
-    let battery = Battery::new([task("find-fact")]).model("scripted", |task, _| Ok(Arc::new(task.reference())));
+    let battery = Battery::new([task("find-fact")]).model("scripted", |cx| Ok(Arc::new(cx.task.reference())));
     assert_eq!(matches!(battery.run(|_| {}).await, Err(BatteryError::NoSandbox)), !has_sandbox());
 }
 
@@ -208,8 +208,8 @@ async fn the_agent_under_test_can_be_changed() {
     let model = script().text("7419");
     let played = model.clone();
     let battery = battery(vec![task("find-fact")], move |_| played.clone())
-        .tools(["read_file"])
-        .agent(|coding, _, model| Agent::builder(model).system("Be terse.").tools(coding.tools()));
+        .only(["read_file"])
+        .agent(|coding, model, _| Agent::builder(model).system("Be terse.").tools(coding.tools()));
     battery.run(|_| {}).await.unwrap();
     let request = model.requests().remove(0);
     assert_eq!(request.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["read_file"]);
@@ -237,8 +237,8 @@ async fn a_cassette_replays_in_other_folders_and_is_marked() {
     let folder = tempfile::tempdir().unwrap();
     let play = async |mode, names: &[&str]| {
         let cassette = Cassette::new(folder.path(), mode);
-        let battery = Battery::new(names.iter().map(|name| task(name))).repeats(2).model("taped", move |_, folder| {
-            let cassette = cassette.clone().workspace(folder);
+        let battery = Battery::new(names.iter().map(|name| task(name))).repeats(2).model("taped", move |cx| {
+            let cassette = cassette.clone().workspace(cx.folder);
             let noisy = "pwd; echo $TMPDIR; echo \"ok; finished in 0.$$s; thread 'a' ($$) panicked\"";
             Ok(match mode {
                 CassetteMode::Record => Arc::new(cassette.wrap(solve(run(script(), noisy)))),

@@ -134,6 +134,17 @@ async fn the_default_caps_hold_every_goal_across_restarts_until_a_day_has_passed
 }
 
 #[tokio::test]
+async fn a_damaged_goal_is_named_and_holds_up_no_other() {
+    let project = Project::new();
+    let id = project.add(project.goal("One").await).await;
+    let file = |name: &str| project.root.path().join("daemon/goals").join(name).with_extension("json");
+    std::fs::write(file("cut"), "{").unwrap();
+    std::fs::copy(file(&id), file("copy")).unwrap();
+    assert_eq!(states(&project.run(&project.worker(&planned().text("Done."))).await), ["done"]);
+    assert!(matches!(project.daemon().list().await, Err(DaemonError::Storage { path, .. }) if path != file(&id)));
+}
+
+#[tokio::test]
 async fn a_running_daemon_takes_up_new_goals_obeys_cancel_and_calls_no_model_when_idle() {
     let project = Project::new();
     let model = planned().call("run_command", json!({"command": "sleep 600"}));

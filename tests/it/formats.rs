@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use grump::daemon::{Daemon, GoalState};
 use grump::memory::backend::Record;
-use grump::memory::{InMemorySessions, Memory, SqliteSessions, Status};
+use grump::memory::{InMemorySessions, Memory, MemoryStatus, SqliteSessions};
 use grump::providers::{Catalog, Profile};
 use grump::testing::{Cassette, CassetteMode};
 use grump::*;
@@ -37,7 +37,10 @@ async fn memories_open_from_their_database_and_from_an_export() {
     for memory in [Memory::open(copy("memory.db", &folder)).await.unwrap(), imported] {
         let stored = memory.list(&Scope::default()).await.unwrap();
         let states: Vec<_> = stored.iter().take(3).map(|memory| (memory.status.clone(), memory.pinned)).collect();
-        assert_eq!(states, [(Status::Live, true), (Status::Merged("day".into()), false), (Status::Archived, false)]);
+        assert_eq!(
+            states,
+            [(MemoryStatus::Live, true), (MemoryStatus::Merged("day".into()), false), (MemoryStatus::Archived, false)]
+        );
         let recalled = memory.recall(&RecallQuery::new("Thursdays")).await.unwrap();
         assert_eq!((recalled[0].id.as_str(), recalled[0].session.as_deref()), ("day", Some("planning")));
     }

@@ -2,6 +2,7 @@
 
 #[cfg(all(feature = "eval", target_os = "linux"))]
 mod battery;
+mod bounds;
 mod chat_streams;
 mod coding;
 #[cfg(unix)]

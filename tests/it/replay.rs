@@ -58,8 +58,10 @@ async fn one_recording_answers_for_every_vendor_in_another_folder() {
     let folder = TempDir::new().unwrap();
     let cassettes = folder.path().join("cassettes");
     let claude = claude().await;
-    let recorder =
-        TestSetup::new(profile(&folder, "claude-opus-4-8", &claude), &cassettes, CassetteMode::Record).unwrap();
+    let recorder = TestSetup::new(&cassettes, CassetteMode::Record)
+        .unwrap()
+        .profile(profile(&folder, "claude-opus-4-8", &claude))
+        .unwrap();
     assert_eq!(work(&recorder).await.map(|report| report.source), [Source::Live; 2]);
     assert!(claude.received()[4].body.to_string().contains("Relevant Memory"));
 
@@ -71,7 +73,10 @@ async fn one_recording_answers_for_every_vendor_in_another_folder() {
         ("openai-chat/qwen3", Source::Borrowed),
         ("google/gemini-2.5-pro", Source::Borrowed),
     ] {
-        let test = TestSetup::new(profile(&folder, model, &listening), &cassettes, CassetteMode::Replay).unwrap();
+        let test = TestSetup::new(&cassettes, CassetteMode::Replay)
+            .unwrap()
+            .profile(profile(&folder, model, &listening))
+            .unwrap();
         let [first, second] = work(&test).await;
         assert_eq!((first.source, first.steps, second.text.as_str()), (source, 3, "We changed it."), "{model}");
         assert_eq!(second.messages.last().unwrap().model.as_deref(), Some(model));
@@ -84,8 +89,17 @@ async fn one_recording_answers_for_every_vendor_in_another_folder() {
 async fn a_miss_is_an_error_or_made_up_and_never_a_call() {
     let (folder, listening) = (TempDir::new().unwrap(), Server::replying([]).await);
     let profile = profile(&folder, "claude-opus-4-8", &listening);
-    let run =
-        |mode| TestSetup::new(&profile, folder.path(), mode).unwrap().agent().unwrap().build().unwrap().run("Hi.");
+    let run = |mode| {
+        TestSetup::new(folder.path(), mode)
+            .unwrap()
+            .profile(&profile)
+            .unwrap()
+            .agent()
+            .unwrap()
+            .build()
+            .unwrap()
+            .run("Hi.")
+    };
 
     assert!(run(CassetteMode::Replay).await.unwrap_err().to_string().contains("record"));
     let made_up = run(CassetteMode::Synth).await.unwrap();
@@ -101,18 +115,41 @@ async fn a_miss_is_an_error_or_made_up_and_never_a_call() {
 }
 
 #[tokio::test]
+async fn made_up_vectors_say_so() {
+    let folder = TempDir::new().unwrap();
+    let test = TestSetup::new(folder.path(), CassetteMode::Synth).unwrap();
+    let embedder = test.pin(ProviderBuilder::new("text-embedding-3-small")).build_embedder().unwrap();
+    assert_eq!(embedder.embed(&["Hi.".to_owned()], grump::TextKind::Query).await.unwrap().source, Source::Synthetic);
+}
+
+#[tokio::test]
 async fn only_claude_is_recorded_unless_the_test_allows_more() {
     let folder = TempDir::new().unwrap();
     let server = Server::replying([Reply::ok(Protocol::Chat.stream("Hello.", &[]))]).await;
-    let test =
-        TestSetup::new(profile(&folder, "openai-chat/qwen3", &server), folder.path(), CassetteMode::Record).unwrap();
+    let test = TestSetup::new(folder.path(), CassetteMode::Record)
+        .unwrap()
+        .profile(profile(&folder, "openai-chat/qwen3", &server))
+        .unwrap();
 
     let refused = test.provider("main").unwrap().complete(&Request::new("Hi.")).await.unwrap_err();
     assert!(refused.to_string().contains("Claude"), "{refused}");
     assert_eq!(server.connections(), 0);
 
-    let allowed = test.allow_any_model().provider("main").unwrap();
+    let allowed = test.claude_only(false).provider("main").unwrap();
     assert_eq!(allowed.complete(&Request::new("Hi.")).await.unwrap().message.text(), "Hello.");
+}
+
+#[tokio::test]
+async fn a_provider_of_ones_own_is_recorded_and_then_never_called() {
+    let folder = TempDir::new().unwrap();
+    for (mode, model, source) in [
+        (CassetteMode::Record, grump::ScriptedProvider::new().text("Hello."), Source::Live),
+        (CassetteMode::Replay, grump::ScriptedProvider::new(), Source::Exact),
+    ] {
+        let test = TestSetup::new(folder.path(), mode).unwrap().claude_only(false);
+        let report = test.agent_on(model).build().unwrap().run("Hi.").await.unwrap();
+        assert_eq!((report.text.as_str(), report.source), ("Hello.", source));
+    }
 }
 
 #[tokio::test]
@@ -120,7 +157,7 @@ async fn a_key_that_the_agent_reads_stays_out_of_the_cassette() {
     const KEY: &str = "plainlookingkeyvalue";
     let folder = TempDir::new().unwrap();
     let server = Server::replying([Reply::ok(Protocol::Anthropic.stream(&format!("It is {KEY}."), &[]))]).await;
-    let test = TestSetup::new("claude_cli", folder.path(), CassetteMode::Record).unwrap();
+    let test = TestSetup::new(folder.path(), CassetteMode::Record).unwrap();
     let provider =
         test.pin(ProviderBuilder::new("claude-opus-4-8").base_url(&server.url).api_key(KEY)).build().unwrap();
     Agent::builder(provider).build().unwrap().run(format!("Repeat {KEY}.")).await.unwrap();

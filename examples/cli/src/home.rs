@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use grump::SessionStore;
 use grump::memory::{Memory, SqliteSessions};
-use grump::providers::{Catalog, data_folder};
+use grump::providers::data_folder;
 
 use crate::status::UsageError;
 
@@ -33,15 +33,6 @@ impl StoreFlag {
 pub struct Home(PathBuf);
 
 impl Home {
-    /// The built-in catalog, extended by the user's `models.json` if there is one.
-    pub fn catalog() -> Result<Catalog> {
-        let Some(path) = data_folder().map(|home| home.join("models.json")).filter(|path| path.exists()) else {
-            return Ok(Catalog::default());
-        };
-        let read = || anyhow::Ok(Catalog::default().extend_from_json(&std::fs::read_to_string(&path)?)?);
-        read().with_context(|| path.display().to_string())
-    }
-
     /// Makes the folder if need be.
     pub fn open() -> Result<Self> {
         let path = data_folder().context("this platform has no data folder; set GRUMP_HOME")?;

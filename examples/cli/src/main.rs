@@ -1,13 +1,9 @@
 //! The `grump` command. It parses flags, calls the `grump` crate and prints.
 
-mod agent;
 mod commands;
-mod embedder;
-mod gate;
+mod flags;
 mod home;
 mod interrupt;
-mod model;
-mod project;
 mod status;
 mod terminal;
 

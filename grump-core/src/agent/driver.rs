@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::{Outbox, Run};
+use super::Run;
 use crate::compaction::{Window, input_limit};
 use crate::hook::Hooks;
 use crate::memory::MemoryAccess;
+use crate::outbox::Outbox;
 use crate::session::{Fact, Next, Spending, State, new_session_id};
 use crate::{AgentError, ApprovalRequest, Claim, Entry, Event, HookContext, Outcome, RunReport};
 
@@ -128,6 +129,6 @@ impl Driver {
     fn report(self, ended: Result<Outcome, AgentError>) -> RunReport {
         let mut report = self.state.report(self.session, *ended.as_ref().unwrap_or(&Outcome::Failed), self.spent);
         report.pending.extend(self.delegated);
-        RunReport { error: ended.err(), ..report }
+        RunReport { error: ended.err(), messages: Arc::unwrap_or_clone(self.state.messages), ..report }
     }
 }

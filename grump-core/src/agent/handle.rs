@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// Steers or stops one run from another task. Get it from [`Run::handle`](crate::Run::handle).
 ///
 /// ```
-/// use grump_core::{Agent, ScriptedProvider};
+/// # use grump_core as grump;
+/// use grump::{Agent, ScriptedProvider};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let run = Agent::builder(ScriptedProvider::new().text("Bonjour.")).build()?.run("Say hello.");

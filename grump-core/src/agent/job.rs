@@ -8,10 +8,11 @@ use futures::FutureExt;
 use serde_json::Value;
 use tracing::{Instrument, Span};
 
-use super::Outbox;
 use super::driver::Driver;
 use super::spans::Spans;
 use crate::hook::Hooks;
+use crate::outbox::Outbox;
+use crate::wording::{THE_ARGUMENTS, UNKNOWN_TOOL};
 use crate::{Effect, Event, Preview, RefusedBy, Tool, ToolCall, ToolContext, ToolError, ToolResult};
 
 /// Well inside the depth at which JSON stops being read, so a journal entry that holds the arguments can be decoded.
@@ -38,14 +39,14 @@ impl Driver {
         let settings = &self.run.settings;
         let Some(tool) = settings.tools.get(&call.name).cloned() else {
             let names: Vec<_> = settings.template.tools.iter().map(|spec| spec.name.as_str()).collect();
-            return Err(format!("There is no tool named {:?}. The tools are: [{}].", call.name, names.join(", ")));
+            return Err(format!("{UNKNOWN_TOOL} {:?}. The tools are: [{}].", call.name, names.join(", ")));
         };
-        let args = call.parsed_arguments().map_err(|error| format!("The arguments are not valid JSON: {error}."))?;
+        let args = call.parsed_arguments().map_err(|error| format!("{THE_ARGUMENTS} are not valid JSON: {error}."))?;
         if !args.is_object() {
-            return Err("The arguments must be a JSON object.".to_owned());
+            return Err(format!("{THE_ARGUMENTS} must be a JSON object."));
         }
         if depth(&args) > MAX_ARGUMENT_DEPTH {
-            return Err(format!("The arguments are nested more than {MAX_ARGUMENT_DEPTH} deep."));
+            return Err(format!("{THE_ARGUMENTS} are nested more than {MAX_ARGUMENT_DEPTH} deep."));
         }
         let effect = catch_unwind(AssertUnwindSafe(|| tool.effect(&args))).map_err(|panic| panicked(&*panic))?;
         let cx = ToolContext {

@@ -1,5 +1,6 @@
 //! The agent and its loop.
 
+mod begin_end;
 mod builder;
 mod compact_step;
 mod delegate;
@@ -7,25 +8,24 @@ mod driver;
 mod handle;
 mod job;
 mod model_step;
-mod outbox;
+mod note;
 mod output;
 mod report;
 mod run;
 mod spans;
+mod stream;
 mod tool_step;
-mod turn;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use builder::{AgentBuilder, BuildError};
 pub use handle::RunHandle;
-pub use outbox::EventStream;
-pub(crate) use outbox::Outbox;
 pub use report::{AgentError, Outcome, RunError, RunReport};
 use run::Allowance;
 pub use run::Run;
 use spans::Spans;
+pub use stream::EventStream;
 
 use crate::tool::CallerState;
 use crate::{Clock, MemoryStore, Message, Provider, Request, Scope, Tool};
@@ -33,8 +33,9 @@ use crate::{Clock, MemoryStore, Message, Provider, Request, Scope, Tool};
 /// A model, its tools and its memory. Clones are cheap, and one agent can serve many runs at once.
 ///
 /// ```
+/// # use grump_core as grump;
 /// use futures::StreamExt;
-/// use grump_core::{Agent, Event, ScriptedProvider};
+/// use grump::{Agent, Event, ScriptedProvider};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let agent = Agent::builder(ScriptedProvider::new().text("One.").text("Two.")).system("Be brief.").build()?;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use futures::StreamExt;
 use tracing::Instrument;
 
-use super::Outbox;
 use super::driver::{Driver, Step};
+use crate::outbox::Outbox;
 use crate::session::{Fact, Spending};
 use crate::{
     AgentError, Event, Provider, ProviderError, ProviderErrorKind, Request, Response, Role, StreamEvent, ToolChoice,

@@ -34,7 +34,8 @@ impl Run {
     /// [`output_retries`](crate::AgentBuilder::output_retries) times. Any ending but a valid answer is an error.
     ///
     /// ```
-    /// use grump_core::{Agent, ScriptedProvider};
+    /// # use grump_core as grump;
+    /// use grump::{Agent, ScriptedProvider};
     ///
     /// #[derive(serde::Deserialize, schemars::JsonSchema)]
     /// struct Verdict {

@@ -1,5 +1,6 @@
 //! One round of tool calls. Whatever happens here, each call ends with exactly one truthful result.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::panic::AssertUnwindSafe;
 
@@ -7,14 +8,17 @@ use futures::{FutureExt, StreamExt, stream};
 
 use super::driver::{Driver, Step};
 use super::job::{INTERRUPTED, INTERRUPTED_READ, Job, refuse};
-use crate::memory::REMEMBER;
 use crate::session::{CallState, Fact, Round};
+use crate::wording::{REMEMBER, refused_in};
 use crate::{
     AgentError, ApprovalRequest, Decision, Effect, Event, Mode, Outcome, Preview, RefusedBy, StopReason, ToolCall,
     ToolResult,
 };
 
 const MAX_PARALLEL_CALLS: usize = 64;
+/// The results of reads are all held until they are journalled.
+const MAX_CALLS: usize = 1000;
+const TOO_MANY: &str = "Not started: one reply may make 1,000 calls. Send it again.";
 const CUT_OFF: &str = "Not started: the output limit cut this call off. Send it again, in smaller pieces.";
 
 impl Driver {
@@ -24,6 +28,7 @@ impl Driver {
             return Ok(Continue(self.close_round("the reply was a refusal").await?));
         }
         let cut_off = round.reply.tool_calls().last().filter(|_| round.stop == StopReason::Length);
+        let excess: HashSet<_> = round.reply.tool_calls().skip(MAX_CALLS).map(|call| &call.id).collect();
         let settings = self.run.settings.clone();
         let mut reads = Vec::new();
         let mut is_paused = false;
@@ -32,6 +37,7 @@ impl Driver {
                 CallState::Started => Err(ToolResult::error(call, INTERRUPTED)),
                 CallState::Denied(reason) => Err(refuse(&self.outbox, call, RefusedBy::Approver, reason)),
                 _ if cut_off.is_some_and(|cut| cut.id == call.id) => Err(ToolResult::error(call, CUT_OFF)),
+                _ if excess.contains(&call.id) => Err(ToolResult::error(call, TOO_MANY)),
                 _ => self.job_in_mode(call),
             };
             match (job, settings.agents.get(&call.name)) {
@@ -80,7 +86,7 @@ impl Driver {
         let job = self.job(call).map_err(|problem| ToolResult::error(call, problem))?;
         match self.state.mode {
             mode if mode != Mode::Build && job.effect.mutates() => {
-                Err(refuse(&self.outbox, call, RefusedBy::Mode, &format!("nothing may change in {mode} mode")))
+                Err(refuse(&self.outbox, call, RefusedBy::Mode, &refused_in(mode)))
             }
             _ => Ok(job),
         }

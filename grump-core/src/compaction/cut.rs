@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::clip;
-use super::size::{tokens_in, tokens_of};
 use crate::session::{History, State};
+use crate::tokens::{tokens_in, tokens_of};
 use crate::{Content, Message, Mode, Role};
 
 const SUMMARY_HEADING: &str = "The earlier part of this conversation, with any work so far on the latest request, \

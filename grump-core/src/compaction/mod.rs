@@ -1,12 +1,12 @@
 //! Making a long history fit its window. Nothing here calls a model.
 
 mod cut;
-mod size;
 mod summary;
+mod window;
 
 pub(crate) use cut::Cut;
-pub(crate) use size::{Meter, Window, input_limit, tokens_in};
 pub(crate) use summary::Summarizing;
+pub(crate) use window::{Window, input_limit};
 
 /// `text` with its middle left out, so that it has about `max_bytes`.
 fn clip(text: &str, max_bytes: usize) -> String {

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::{clip, tokens_in};
+use super::clip;
+use crate::tokens::tokens_in;
 use crate::{Content, Message, Request, Response, Role, StopReason};
 
 const INSTRUCTIONS: &str = "You summarise the record of an agent's work, so that it can go on without that record. \

@@ -1,12 +1,13 @@
-//! Checks that any [`Provider`] should pass, for those who write one. [`check_sessions`] does the same for a
-//! [session store](crate::SessionStore).
+//! Checks that any [`Provider`] should pass, for those who write one. [`check_memory`] and [`check_sessions`]
+//! do the same for a [memory store](crate::MemoryStore) and a [session store](crate::SessionStore).
 //!
 //! [`check_provider`] hands you some [`Reply`]s. Have your own fake server give them in its protocol, one for each request,
 //! and return a provider that talks to it.
 //!
 //! ```
-//! use grump_core::conformance::{Reply, check_provider};
-//! use grump_core::{ProviderError, ScriptedProvider};
+//! # use grump_core as grump;
+//! use grump::conformance::{Reply, check_provider};
+//! use grump::{ProviderError, ScriptedProvider};
 //!
 //! # #[tokio::main] async fn main() {
 //! let failures = check_provider(async |replies: Vec<Reply>| {
@@ -21,14 +22,18 @@
 //!
 //! The checks see only what the provider returns. Whether its requests are right is for your server to judge.
 
-mod checks;
+mod memory;
+mod provider;
 mod sessions;
 
 use std::fmt;
 
+pub use memory::check_memory;
 pub use sessions::check_sessions;
 
 use crate::{Provider, Response};
+
+type Checked = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// What the server must answer to one request.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,13 +76,24 @@ impl fmt::Display for Failure {
 pub async fn check_provider<P: Provider + 'static>(mut serve: impl AsyncFnMut(Vec<Reply>) -> P) -> Vec<Failure> {
     let whole = |response| Reply { response, breaks_off: false };
     let mut outcomes = Vec::new();
-    for (name, response) in checks::samples() {
+    for (name, response) in provider::samples() {
         let provider = serve(vec![whole(response.clone()); 2]).await;
-        outcomes.push((name, checks::reads(&provider, &response).await));
+        outcomes.push((name, provider::reads(&provider, &response).await));
     }
     let provider = serve(vec![Reply { response: Response::from_text("The answer is "), breaks_off: true }]).await;
-    outcomes.push(("broken reply", checks::fails(&provider).await));
-    let provider = serve(checks::tool_round().map(whole).into()).await;
-    outcomes.push(("agent", checks::drives_an_agent(provider).await));
-    outcomes.into_iter().filter_map(|(check, outcome)| Some(Failure { check, problem: outcome.err()? })).collect()
+    outcomes.push(("broken reply", provider::fails(&provider).await));
+    let provider = serve(provider::tool_round().map(whole).into()).await;
+    outcomes.push(("agent", provider::drives_an_agent(provider).await));
+    failures(outcomes)
+}
+
+fn failures<E: fmt::Display>(outcomes: impl IntoIterator<Item = (&'static str, Result<(), E>)>) -> Vec<Failure> {
+    outcomes.into_iter().filter_map(|(check, outcome)| Some(Failure::new(check, outcome.err()?.to_string()))).collect()
+}
+
+fn same<T: PartialEq + fmt::Debug>(what: &str, got: T, wanted: T) -> Checked {
+    if got == wanted {
+        return Ok(());
+    }
+    Err(format!("{what} is {:.300}, and should be {:.300}", format!("{got:?}"), format!("{wanted:?}")).into())
 }

@@ -1,16 +1,13 @@
 //! Checks that any session store should pass.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::join_all;
 
-use super::Failure;
+use super::{Checked, Failure, failures, same};
 use crate::session::Fact;
-use crate::{Agent, Entry, ScriptedProvider, SessionError, SessionStore, Timestamp};
-
-type Checked = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+use crate::{Agent, Entry, ListedSession, ScriptedProvider, SessionError, SessionStore, Timestamp};
 
 /// Runs every check on an empty `store`, and gives those that failed. It leaves sessions in the store.
 ///
@@ -18,14 +15,15 @@ type Checked = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 /// hold up to eight claims at once. What happens when a process dies is for your own tests.
 ///
 /// ```
-/// # async fn example(store: impl grump_core::SessionStore + 'static) {
-/// assert_eq!(grump_core::conformance::check_sessions(store).await, []);
+/// # use grump_core as grump;
+/// # async fn example(store: impl grump::SessionStore + 'static) {
+/// assert_eq!(grump::conformance::check_sessions(store).await, []);
 /// # }
 /// ```
 #[must_use = "the store passed only if this is empty"]
 pub async fn check_sessions(store: impl SessionStore + 'static) -> Vec<Failure> {
     let store: Arc<dyn SessionStore> = Arc::new(store);
-    let outcomes = [
+    failures([
         ("list", lists(&store).await),
         ("ids", takes_any_id(&store).await),
         ("order", keeps_order(&store).await),
@@ -33,9 +31,7 @@ pub async fn check_sessions(store: impl SessionStore + 'static) -> Vec<Failure> 
         ("delete", deletes(&store).await),
         ("abandoned append", survives_abandonment(&store).await),
         ("agent", serves_an_agent(&store).await),
-    ];
-    let failure = |(check, outcome): (_, Checked)| Some(Failure { check, problem: outcome.err()?.to_string() });
-    outcomes.into_iter().filter_map(failure).collect()
+    ])
 }
 
 /// An entry that differs from others by its time, with text that databases are apt to refuse or change.
@@ -53,20 +49,17 @@ async fn write(store: &impl SessionStore, id: &str, times: &[i64]) -> Result<Vec
     Ok(entries)
 }
 
-fn same<T: PartialEq + Debug>(what: &str, got: T, wanted: T) -> Checked {
-    if got == wanted {
-        return Ok(());
-    }
-    Err(format!("{what} is {:.300}, and should be {:.300}", format!("{got:?}"), format!("{wanted:?}")).into())
-}
-
 async fn lists(store: &impl SessionStore) -> Checked {
     write(store, "listed a", &[2, 1]).await?;
     write(store, "listed b", &[3]).await?;
     let _claim = store.claim("only claimed").await?;
     let mut listed = store.list().await?;
-    listed.sort_by(|a, b| a.0.cmp(&b.0));
-    same("the list", listed, vec![("listed a".to_owned(), entry(1)), ("listed b".to_owned(), entry(3))])
+    listed.sort_by(|a, b| a.id.cmp(&b.id));
+    same(
+        "the list",
+        listed,
+        vec![ListedSession::new("listed a", Ok(entry(1))), ListedSession::new("listed b", Ok(entry(3)))],
+    )
 }
 
 async fn takes_any_id(store: &impl SessionStore) -> Checked {
@@ -84,7 +77,11 @@ async fn takes_any_id(store: &impl SessionStore) -> Checked {
     let listed = store.list().await?;
     for (millis, id) in (0..).zip(ids) {
         same(&format!("the session {id:.20}"), store.load(id).await?, vec![entry(millis)])?;
-        same(&format!("whether {id:.20} is listed"), listed.contains(&(id.to_owned(), entry(millis))), true)?;
+        same(
+            &format!("whether {id:.20} is listed"),
+            listed.contains(&ListedSession::new(id, Ok(entry(millis)))),
+            true,
+        )?;
     }
     Ok(())
 }
@@ -123,7 +120,7 @@ async fn deletes(store: &impl SessionStore) -> Checked {
     drop(claim);
     store.delete("gone").await?;
     same("deleting an unknown session", store.delete("gone").await, Ok(()))?;
-    same("whether a deleted session is listed", store.list().await?.iter().any(|(id, _)| id == "gone"), false)?;
+    same("whether a deleted session is listed", store.list().await?.iter().any(|listed| listed.id == "gone"), false)?;
     same("another session", store.load("gone not").await?, kept)?;
     let again = write(store, "gone", &[4]).await?;
     same("a session under a deleted one's id", store.load("gone").await?, again)

@@ -1,7 +1,6 @@
 //! What the loop needs from a memory.
 
 mod block;
-mod note;
 mod scope;
 mod tools;
 
@@ -10,10 +9,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use block::{blocks_in, fit_to_budget, recall_query, render, shows};
-pub(crate) use note::{own_words, run_note};
+pub(crate) use block::{blocks_in, body, fit_to_budget, own_words, recall_query, render, shows};
 pub use scope::Scope;
-pub(crate) use tools::{FORGET, MemoryAccess, REMEMBER, memory_tools};
+pub(crate) use tools::{MemoryAccess, memory_tools};
 
 use crate::Timestamp;
 
@@ -23,7 +21,32 @@ use crate::Timestamp;
 /// `remember`, `recall` and `forget`. If the store fails, the run goes on with an [`Event::Warning`](crate::Event).
 ///
 /// The agent [masks secrets](crate::mask_secrets) in what it stores, and holds results to the query's budget by their
-/// [`tokens`](Recalled::tokens), so a store need do neither.
+/// [`tokens`](Recalled::tokens), so a store need do neither. Test yours with
+/// [`check_memory`](crate::conformance::check_memory).
+///
+/// ```
+/// # use grump_core as grump;
+/// use grump::{MemoryError, MemoryErrorKind, MemoryStore, NewMemory, RecallQuery, Recalled, Scope, async_trait};
+///
+/// /// Facts that never change.
+/// struct Handbook(Vec<(&'static str, &'static str)>);
+///
+/// #[async_trait]
+/// impl MemoryStore for Handbook {
+///     async fn remember(&self, _: NewMemory) -> Result<String, MemoryError> {
+///         Err(MemoryError::new(MemoryErrorKind::InvalidInput, "the handbook is read-only"))
+///     }
+///
+///     async fn recall(&self, query: &RecallQuery) -> Result<Vec<Recalled>, MemoryError> {
+///         let named = self.0.iter().filter(|(topic, _)| query.text.contains(topic));
+///         Ok(named.map(|(topic, fact)| Recalled::new(*topic, *fact)).collect())
+///     }
+///
+///     async fn forget(&self, _: &Scope, _id: &str) -> Result<bool, MemoryError> {
+///         Ok(false)
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait MemoryStore: Send + Sync {
     /// Stores a memory and gives its id.
@@ -257,16 +280,33 @@ impl ConsolidateOptions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ConsolidationReport {
-    /// The ids of duplicates, each with the id of the memory that now stands for it.
-    pub merged: Vec<(String, String)>,
-    /// The ids of facts that no longer hold, each with the id of the one that replaced it.
-    pub superseded: Vec<(String, String)>,
+    /// Duplicates, each with the memory that now stands for it.
+    pub merged: Vec<Replaced>,
+    /// Facts that no longer hold, each with the one that does.
+    pub superseded: Vec<Replaced>,
     /// The ids of memories that had faded, and were archived.
     pub archived: Vec<String>,
     /// The ids of memories that were archived because the store was over its cap.
-    pub dropped: Vec<String>,
+    pub over_cap: Vec<String>,
     /// The ids of facts that were drawn from the notes of runs.
     pub distilled: Vec<String>,
+}
+
+/// A memory that gave way to another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Replaced {
+    /// Its id.
+    pub id: String,
+    /// The other's id.
+    pub by: String,
+}
+
+impl Replaced {
+    /// The memory `id` gave way to the memory `by`.
+    pub fn new(id: impl Into<String>, by: impl Into<String>) -> Self {
+        Self { id: id.into(), by: by.into() }
+    }
 }
 
 /// A failure of a [`MemoryStore`].

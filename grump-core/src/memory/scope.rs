@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 /// Who a memory belongs to: a user, and within that perhaps a project, and within that perhaps a session.
 ///
 /// A scope sees its own memories and those of the wider scopes around it, and never another user's or project's.
-/// The default is the project `default`.
+/// The default is the project `default`. It may gain fields, so a store should key on all of it, as by its JSON.
 ///
 /// ```
-/// use grump_core::Scope;
+/// # use grump_core as grump;
+/// use grump::Scope;
 ///
 /// let shop = Scope::project("shop");
 /// assert!(shop.sees(&Scope::global()));
@@ -38,6 +39,11 @@ impl Scope {
     /// One project.
     pub fn project(name: impl Into<String>) -> Self {
         Self { project: Some(name.into()), ..Self::global() }
+    }
+
+    /// The project in a folder, as the coding preset, the daemon and the command name it. Give the canonical path.
+    pub fn folder(path: impl AsRef<std::path::Path>) -> Self {
+        Self::project(path.as_ref().to_string_lossy())
     }
 
     /// The same scope, for this user or tenant.

@@ -7,11 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::block::{escape, fit_to_budget};
+use crate::wording::{FORGET, RECALL, REMEMBER, REMEMBERED};
 use crate::{Clock, MemoryStore, NewMemory, RecallQuery, Scope, Tool, ToolContext, ToolError, mask_secrets, tool};
 
-pub(crate) const REMEMBER: &str = "remember";
-pub(super) const RECALL: &str = "recall";
-pub(crate) const FORGET: &str = "forget";
 /// An id and a date before each result.
 const LINE_TOKENS: usize = 28;
 
@@ -82,7 +80,7 @@ pub(crate) fn memory_tools() -> [Arc<dyn Tool>; 3] {
 
 async fn remember(args: Remember, cx: ToolContext) -> Result<String, ToolError> {
     let access = MemoryAccess::of(&cx)?;
-    Ok(format!("Remembered as {}.", access.store.remember(access.memory(args.text)).await?))
+    Ok(format!("{REMEMBERED}{}.", access.store.remember(access.memory(args.text)).await?))
 }
 
 async fn recall(args: Recall, cx: ToolContext) -> Result<String, ToolError> {

@@ -15,7 +15,7 @@ use futures::StreamExt;
 
 pub use error::{ProviderError, ProviderErrorKind};
 pub use model::{ModelInfo, ReasoningControl};
-pub use pricing::Pricing;
+pub use pricing::{LongPrompt, Pricing};
 pub use request::{Effort, Request, ToolChoice};
 pub use response::{Response, ResponseStream, RetryNotice, Source, StopReason, StreamEvent, Usage};
 pub use scripted::ScriptedProvider;
@@ -23,7 +23,8 @@ pub use scripted::ScriptedProvider;
 /// A model behind some transport.
 ///
 /// ```
-/// use grump_core::{ModelInfo, Provider, ProviderError, Request, Response, ResponseStream, async_trait};
+/// # use grump_core as grump;
+/// use grump::{ModelInfo, Provider, ProviderError, Request, Response, ResponseStream, async_trait};
 ///
 /// struct Parrot(ModelInfo);
 ///

@@ -7,7 +7,8 @@ use crate::Usage;
 /// Prices in US dollars for a million tokens.
 ///
 /// ```
-/// use grump_core::{Pricing, Usage};
+/// # use grump_core as grump;
+/// use grump::{Pricing, Usage};
 ///
 /// let mut pricing = Pricing::new(5.0, 25.0);
 /// pricing.cache_read = Some(0.5);
@@ -27,9 +28,27 @@ pub struct Pricing {
     /// For prompt tokens written to the cache. With none, they cost as much as `input`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
-    /// A number of prompt tokens, and the prices for the whole of a call whose prompt is longer.
+    /// The prices of a call with a long prompt, where those differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub long_prompt: Option<(u64, Box<Pricing>)>,
+    pub long_prompt: Option<Box<LongPrompt>>,
+}
+
+/// Other prices for the whole of a call whose prompt is long.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LongPrompt {
+    /// They hold for a prompt of more tokens than this.
+    pub above: u64,
+    /// The prices.
+    pub pricing: Pricing,
+}
+
+impl LongPrompt {
+    /// `pricing` holds for a prompt of more than `above` tokens.
+    pub fn new(above: u64, pricing: Pricing) -> Self {
+        Self { above, pricing }
+    }
 }
 
 impl Pricing {
@@ -40,8 +59,8 @@ impl Pricing {
 
     /// The cost of one call, in US dollars.
     pub fn cost(&self, usage: &Usage) -> f64 {
-        if let Some((_, dearer)) = self.long_prompt.as_ref().filter(|(above, _)| usage.input > *above) {
-            return dearer.cost(usage);
+        if let Some(long) = self.long_prompt.as_ref().filter(|long| usage.input > long.above) {
+            return long.pricing.cost(usage);
         }
         let uncached = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
         let items = [

@@ -101,23 +101,24 @@ impl ToolChoice {
 
 /// How hard a model thinks before it answers. A model gets the nearest level that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+// The gaps leave room for new levels, in order.
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Effort {
     /// No reasoning.
-    None,
+    None = 0,
     /// Next to none.
-    Minimal,
+    Minimal = 10,
     /// A little.
-    Low,
+    Low = 20,
     /// A middle amount.
-    Medium,
+    Medium = 30,
     /// A lot.
-    High,
+    High = 40,
     /// More than high.
-    XHigh,
+    XHigh = 50,
     /// All that the model can.
-    Max,
+    Max = 60,
 }
 
 impl Effort {

@@ -73,13 +73,13 @@ pub struct Response {
 pub enum Source {
     /// The provider gave it just now.
     #[default]
-    Live,
+    Live = 0,
     /// It is a recording of this request to this model.
-    Exact,
+    Exact = 10,
     /// It is a recording of this request to another model, or with other settings.
-    Borrowed,
+    Borrowed = 20,
     /// No model ever said it.
-    Synthetic,
+    Synthetic = 30,
 }
 
 impl Response {

@@ -17,7 +17,8 @@ type Step = Box<dyn FnOnce(&Request) -> Result<Response, ProviderError> + Send>;
 /// Clones share the script, so keep one to look at what the agent sent. A request past the end of the script fails.
 ///
 /// ```
-/// use grump_core::{Agent, ScriptedProvider};
+/// # use grump_core as grump;
+/// use grump::{Agent, ScriptedProvider};
 /// use serde_json::json;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -7,10 +7,11 @@ use crate::memory::own_words;
 use crate::{ApprovalRequest, Content, Event, Outcome, SessionError, SessionStore};
 
 /// A session's events, read from its journal. Text comes a whole reply at a time, and each run that ended gives an
-/// [`Event::Finished`].
+/// [`Event::Finished`], whose report leaves the messages to [`Sessions::get`](crate::Sessions::get).
 ///
 /// ```
-/// # async fn example(sessions: grump_core::Sessions) -> Result<(), grump_core::SessionError> {
+/// # use grump_core as grump;
+/// # async fn example(sessions: grump::Sessions) -> Result<(), grump::SessionError> {
 /// let mut follower = sessions.follow("nightly");
 /// while let Some(events) = follower.poll().await? {
 ///     events.iter().for_each(|event| println!("{event:?}"));
@@ -81,8 +82,7 @@ impl Follower {
                 events.push(Event::Compacted { before: self.state.messages.len(), after: history.messages.len() })
             }
             Fact::RunEnded { outcome } => {
-                let mut report =
-                    self.state.clone().report(self.session.clone(), *outcome, std::mem::take(&mut self.spent));
+                let mut report = self.state.report(self.session.clone(), *outcome, std::mem::take(&mut self.spent));
                 report.pending.extend(self.delegated.drain(..).filter(|_| *outcome == Outcome::Paused));
                 events.push(Event::Finished(Box::new(report)));
             }

@@ -1,17 +1,22 @@
 //! What can be done with stored sessions, with no agent and no model.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{CHILD_SEPARATOR, Entry, Fact, History, State, check_session_id, child_session, new_session_id};
-use crate::{ApprovalRequest, Decision, Follower, Outcome, Session, SessionError, SessionStore, Timestamp, ToolResult};
+use crate::{
+    ApprovalRequest, Decision, Follower, ListedSession, Outcome, Session, SessionError, SessionStore, Timestamp,
+    ToolResult,
+};
 
 const FORKED: &str = "This session was forked before the call had a result. It may have run in the original.";
 
 /// Lists, shows, decides, forks, exports and deletes the sessions of a store, from any process.
 ///
 /// ```
-/// # use grump_core::*;
+/// # use grump_core as grump;
+/// # use grump::*;
 /// # async fn example(store: impl SessionStore + 'static, agent: Agent) -> Result<(), Box<dyn std::error::Error>> {
 /// let sessions = Sessions::new(store);
 /// for session in sessions.waiting().await? {
@@ -33,18 +38,21 @@ impl Sessions {
 
     /// The sessions' ids, the most recently written first. Those of sub-agents are left out.
     pub async fn ids(&self) -> Result<Vec<String>, SessionError> {
-        Ok(self.latest().await?.into_iter().map(|(id, _)| id).collect())
+        Ok(self.latest().await?.into_iter().map(|listed| listed.id).collect())
     }
 
     /// The sessions that have calls waiting for a decision, the most recently written first.
+    ///
+    /// One that is damaged or newer than this library cannot be decided, and is left out. [`get`](Self::get) says why.
     pub async fn waiting(&self) -> Result<Vec<Session>, SessionError> {
         let mut waiting = Vec::new();
-        for (id, last) in self.latest().await? {
+        for ListedSession { id, last } in self.latest().await? {
+            let Ok(last) = last else { continue };
             if matches!(last.fact, Fact::RunEnded { outcome: Outcome::Completed | Outcome::Cancelled }) {
                 continue;
             }
             match self.get(&id).await {
-                Err(SessionError::NotFound(_)) => {}
+                Err(SessionError::NotFound(_) | SessionError::Damaged(_) | SessionError::NewerVersion(_)) => {}
                 session => waiting.extend(Some(session?).filter(|session| !session.pending.is_empty())),
             }
         }
@@ -109,7 +117,11 @@ impl Sessions {
         claim
             .append(&entry(Fact::Forked { from: from.to_owned(), scope, system, mode, history, stop, recalled }))
             .await?;
-        claim.append(&entry(Fact::RunEnded { outcome: outcome.unwrap_or(Outcome::Stopped) })).await?;
+        claim
+            .append(&entry(Fact::RunEnded {
+                outcome: outcome.filter(|ended| *ended != Outcome::Paused).unwrap_or(Outcome::Stopped),
+            }))
+            .await?;
         Ok(to)
     }
 
@@ -121,7 +133,7 @@ impl Sessions {
 
     /// Erases a session and those of its sub-agents. One that is running is [busy](SessionError::Busy).
     pub async fn delete(&self, id: &str) -> Result<(), SessionError> {
-        let ids: Vec<_> = self.0.list().await?.into_iter().map(|(id, _)| id).collect();
+        let ids: Vec<_> = self.0.list().await?.into_iter().map(|listed| listed.id).collect();
         if !ids.iter().any(|known| known == id) {
             return Err(not_found(id));
         }
@@ -140,10 +152,10 @@ impl Sessions {
         Follower::new(self.0.clone(), id.into())
     }
 
-    async fn latest(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn latest(&self) -> Result<Vec<ListedSession>, SessionError> {
         let mut sessions = self.0.list().await?;
-        sessions.retain(|(id, _)| !id.contains(CHILD_SEPARATOR));
-        sessions.sort_by_cached_key(|(id, last)| (Reverse(last.at()), id.clone()));
+        sessions.retain(|listed| !listed.id.contains(CHILD_SEPARATOR));
+        sessions.sort_by_cached_key(|listed| (Reverse(listed.last.as_ref().ok().map(Entry::at)), listed.id.clone()));
         Ok(sessions)
     }
 
@@ -156,7 +168,8 @@ impl Sessions {
             Fact::Delegated { call_id } => Some(call_id.clone()),
             _ => None,
         });
-        let delegated = delegated.collect();
+        let mut seen = HashSet::new();
+        let delegated = delegated.filter(|call_id| seen.insert(call_id.clone())).collect();
         let (session, state) = Session::fold(id, entries, is_claimed).ok_or_else(|| not_found(id))?;
         Ok((session, state, delegated))
     }

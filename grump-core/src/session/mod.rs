@@ -62,8 +62,8 @@ pub trait SessionStore: Send + Sync {
     /// Whether anyone holds the session's claim. Asking must never make a claim fail.
     async fn is_claimed(&self, session: &str) -> Result<bool, SessionError>;
 
-    /// The id and the last entry of each session that has any, in any order.
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError>;
+    /// Each session that has any entries, in any order.
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError>;
 
     /// Erases a session's entries, if it has any, or fails with [`SessionError::Busy`] while it is claimed.
     async fn delete(&self, session: &str) -> Result<(), SessionError>;
@@ -74,11 +74,35 @@ pub trait SessionStore: Send + Sync {
     }
 }
 
+/// A session in a store's [list](SessionStore::list).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ListedSession {
+    /// Its id.
+    pub id: String,
+    /// Its last entry, or why that cannot be read. So one damaged session does not hide the others.
+    pub last: Result<Entry, SessionError>,
+}
+
+impl ListedSession {
+    /// The session `id`, with what [`Entry::decode`] makes of its last entry.
+    pub fn new(id: impl Into<String>, last: Result<Entry, SessionError>) -> Self {
+        Self { id: id.into(), last }
+    }
+}
+
 /// The sole right to append to one session.
 #[async_trait]
 pub trait Claim: Send {
     /// Adds an entry. Once this returns, the entry must survive the death of the process.
     async fn append(&mut self, entry: &Entry) -> Result<(), SessionError>;
+}
+
+#[async_trait]
+impl<T: Claim + ?Sized> Claim for Box<T> {
+    async fn append(&mut self, entry: &Entry) -> Result<(), SessionError> {
+        (**self).append(entry).await
+    }
 }
 
 macro_rules! forward_session_store {
@@ -97,7 +121,7 @@ macro_rules! forward_session_store {
                 (**self).is_claimed(session).await
             }
 
-            async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+            async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
                 (**self).list().await
             }
 

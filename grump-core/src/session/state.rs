@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::repetition::RepetitionWatch;
 use super::{Entry, Fact, History, Spending};
-use crate::compaction::Meter;
-use crate::memory::{FORGET, blocks_in, shows};
+use crate::memory::{blocks_in, shows};
+use crate::tokens::Meter;
+use crate::wording::FORGET;
 use crate::{
     ApprovalRequest, Content, Decision, Message, Mode, Outcome, Preview, Recalled, Role, RunReport, Scope, StopReason,
     ToolCall, ToolResult,
@@ -181,22 +182,11 @@ impl State {
         self.request.first().and_then(|prompt| self.messages.get(*prompt..)).unwrap_or_default()
     }
 
-    /// The session as a run that ended here would report it.
-    pub(crate) fn report(self, session: String, outcome: Outcome, spent: Spending) -> RunReport {
+    /// The session as a run that ended here would report it, without its messages.
+    pub(crate) fn report(&self, session: String, outcome: Outcome, spent: Spending) -> RunReport {
         let Spending { steps, usage, cost, source } = spent;
         let (text, pending) = (self.answer(), self.pending().cloned().collect());
-        RunReport {
-            outcome,
-            session,
-            text,
-            pending,
-            messages: Arc::unwrap_or_clone(self.messages),
-            steps,
-            usage,
-            cost,
-            source,
-            error: None,
-        }
+        RunReport { outcome, session, text, pending, messages: Vec::new(), steps, usage, cost, source, error: None }
     }
 
     pub(super) fn pending(&self) -> impl Iterator<Item = &ApprovalRequest> {

@@ -6,22 +6,24 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ToolError;
+use crate::wording::INVALID_ARGUMENT;
 
 /// Reads a call's arguments as `A`. A mistake is an error that names the field.
 ///
 /// ```
+/// # use grump_core as grump;
 /// #[derive(Debug, serde::Deserialize)]
 /// struct Page {
 ///     limit: u32,
 /// }
 ///
-/// let error = grump_core::parse_arguments::<Page>(&serde_json::json!({"limit": "ten"})).unwrap_err();
+/// let error = grump::parse_arguments::<Page>(&serde_json::json!({"limit": "ten"})).unwrap_err();
 /// assert!(error.to_string().contains("`limit`"));
 /// ```
 pub fn parse_arguments<'a, A: Deserialize<'a>>(args: &'a Value) -> Result<A, ToolError> {
     serde_path_to_error::deserialize(args).map_err(|error| match error.path().iter().len() {
-        0 => ToolError::new(format!("Invalid arguments: {:.300}", error.inner().to_string())),
-        _ => ToolError::new(format!("Invalid argument `{}`: {:.300}", error.path(), error.inner().to_string())),
+        0 => ToolError::new(format!("{INVALID_ARGUMENT}s: {:.300}", error.inner().to_string())),
+        _ => ToolError::new(format!("{INVALID_ARGUMENT} `{}`: {:.300}", error.path(), error.inner().to_string())),
     })
 }
 
@@ -39,14 +41,14 @@ pub(crate) fn schema_of<A: JsonSchema>() -> Value {
 pub(super) fn check_fields(schema: &Value, args: &Value) -> Result<(), ToolError> {
     let required: Vec<&str> = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     if let Some(missing) = required.iter().find(|name| args.get(name).is_none()) {
-        return Err(ToolError::new(format!("Invalid arguments: missing field `{missing}`")));
+        return Err(ToolError::new(format!("{INVALID_ARGUMENT}s: missing field `{missing}`")));
     }
     for (name, value) in args.as_object().into_iter().flatten() {
         let expected = &schema["properties"][name]["type"];
         let types = expected.as_array().map_or(std::slice::from_ref(expected), Vec::as_slice);
         let is_omitted = value.is_null() && !required.contains(&name.as_str());
         if !is_omitted && !types.iter().any(|kind| has_type(value, kind)) {
-            return Err(ToolError::new(format!("Invalid argument `{name}`: expected the type {expected}")));
+            return Err(ToolError::new(format!("{INVALID_ARGUMENT} `{name}`: expected the type {expected}")));
         }
     }
     Ok(())

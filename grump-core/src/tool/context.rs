@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::agent::Outbox;
+use crate::outbox::Outbox;
 use crate::{CancelToken, Event};
 
 /// The caller's own values, one of each type. A later one hides an earlier one.

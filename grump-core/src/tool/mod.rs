@@ -25,7 +25,8 @@ use crate::{Image, Preview};
 /// Something that a model can call. For most tools, [`tool()`] is shorter than implementing this.
 ///
 /// ```
-/// use grump_core::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait};
+/// # use grump_core as grump;
+/// use grump::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait};
 /// use serde_json::Value;
 ///
 /// struct Uptime(ToolSpec, std::time::Instant);
@@ -198,8 +199,8 @@ impl From<()> for ToolOutput {
 
 /// A failure that the model is told about, so that it can try something else. The run goes on.
 ///
-/// Every error type converts into it, so `?` works inside a tool. That is why it is not itself an
-/// [`Error`](std::error::Error), though it converts into a boxed one.
+/// Text, `anyhow::Error` and any error that is `Send + Sync` convert into it, so `?` works inside a tool. That is why
+/// it is not itself an [`Error`](std::error::Error), though it converts into a `Box<dyn Error>`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError {
     message: String,
@@ -230,8 +231,9 @@ impl fmt::Display for ToolError {
     }
 }
 
-impl<E: std::error::Error> From<E> for ToolError {
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for ToolError {
     fn from(error: E) -> Self {
+        let error = error.into();
         let mut message = error.to_string();
         for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
             if !message.contains(&cause) {
@@ -239,12 +241,6 @@ impl<E: std::error::Error> From<E> for ToolError {
             }
         }
         Self::new(message)
-    }
-}
-
-impl From<ToolError> for Box<dyn std::error::Error + Send + Sync> {
-    fn from(error: ToolError) -> Self {
-        error.message.into()
     }
 }
 

@@ -27,7 +27,8 @@ pub struct Question {
 /// Clones take turns with each other, so give each user a tool of their own.
 ///
 /// ```
-/// let ask = grump_core::ask_user(|asked, _cx| async move { asked.choices.first().cloned() });
+/// # use grump_core as grump;
+/// let ask = grump::ask_user(|asked, _cx| async move { asked.choices.first().cloned() });
 /// ```
 pub fn ask_user<F, Fut>(answer: F) -> FnTool<Question>
 where

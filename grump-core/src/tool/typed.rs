@@ -18,13 +18,14 @@ type Previewer<A> = dyn Fn(&A) -> Preview + Send + Sync;
 /// [`read_only`](FnTool::read_only).
 ///
 /// ```
+/// # use grump_core as grump;
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
 /// struct Sum {
 ///     /// The numbers to add.
 ///     numbers: Vec<f64>,
 /// }
 ///
-/// let sum = grump_core::tool("sum", "Adds numbers.", |args: Sum, _cx| async move {
+/// let sum = grump::tool("sum", "Adds numbers.", |args: Sum, _cx| async move {
 ///     Ok(args.numbers.iter().sum::<f64>().to_string())
 /// })
 /// .read_only();

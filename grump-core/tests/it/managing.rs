@@ -49,6 +49,7 @@ async fn a_fork_closes_open_calls_and_leaves_the_original_alone() {
     sessions.decide(&pending[0], Decision::Allow).await.unwrap();
     let original = sessions.export("s").await.unwrap();
     let fork = sessions.fork("s", None).await.unwrap();
+    assert_eq!(sessions.get(&fork).await.unwrap().status, SessionStatus::Ended(Outcome::Stopped));
     assert_results(&agent.resume(&fork).await.unwrap(), &["did 1", "was forked", "was forked"]);
     assert_eq!((log.lines().len(), sessions.export("s").await.unwrap()), (1, original));
     assert_eq!(sessions.get(&fork).await.unwrap().prompts, ["Go."]);
@@ -120,7 +121,7 @@ impl SessionStore for Caseless {
         self.0.is_claimed(&session.to_lowercase()).await
     }
 
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
         self.0.list().await
     }
 

@@ -211,3 +211,9 @@ async fn no_store_is_given_a_secret() {
     agent.run(format!("Look at {key} for me.")).await.unwrap();
     assert!(notes.texts().len() == 2 && !notes.texts().concat().contains(key), "{:?}", notes.texts());
 }
+
+#[tokio::test]
+async fn the_conformance_checks_find_a_careless_stores_faults() {
+    let failures = tokio::spawn(conformance::check_memory(Notes::default())).await.unwrap();
+    assert_eq!(failures.iter().map(|failure| failure.check).collect::<Vec<_>>(), ["recall", "own id", "forget"]);
+}

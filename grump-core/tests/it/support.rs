@@ -101,9 +101,9 @@ impl SessionStore for Journals {
         Ok(self.0.lock().unwrap().claimed.contains(session))
     }
 
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
         let shelf = self.0.lock().unwrap();
-        shelf.lines.iter().map(|(id, lines)| Ok((id.clone(), Entry::decode(lines.last().unwrap())?))).collect()
+        Ok(shelf.lines.iter().map(|(id, lines)| ListedSession::new(id, Entry::decode(lines.last().unwrap()))).collect())
     }
 
     async fn delete(&self, session: &str) -> Result<(), SessionError> {

@@ -29,6 +29,15 @@ async fn reads_overlap_and_mutations_run_alone_in_order() {
     assert!(told.iter().zip(results(&report)).all(|(event, result)| event["call_id"] == result.call_id));
 }
 
+#[tokio::test]
+async fn a_reply_may_make_a_thousand_calls() {
+    let log = Log::default();
+    let model = ScriptedProvider::new().calls((0..1002).map(|_| ("read", n(1)))).text("Done.");
+    let report = log.agent(&model).build().unwrap().run("Go.").await.unwrap();
+    assert_results(&report, &[["did 1"; 1000].as_slice(), &["may make 1,000 calls"; 2]].concat());
+    assert_eq!(log.lines().len(), 1000);
+}
+
 struct Untyped(ToolSpec);
 
 #[async_trait]

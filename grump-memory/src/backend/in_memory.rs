@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use grump_core::{MemoryError, Scope, async_trait};
 
 use super::{Backend, Candidates, Change, Record, Search, Select, shortlist};
-use crate::memory::{compute, dot};
+use crate::math::dot;
+use crate::work::compute;
 
 /// Keeps records until its last clone is dropped.
 #[derive(Clone, Debug, Default)]

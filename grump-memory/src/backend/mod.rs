@@ -15,7 +15,7 @@ use grump_core::{MemoryError, Scope, Timestamp, async_trait};
 pub use in_memory::InMemoryBackend;
 pub use sqlite::SqliteBackend;
 
-pub use crate::memory::Record;
+pub use crate::record::Record;
 
 /// Keeps [`Record`]s, each under its scope and id, and finds them again.
 ///
@@ -141,4 +141,9 @@ impl Candidates {
     pub fn new(total: u64, frequencies: Vec<u64>, records: Vec<(Record, Option<Vec<f32>>)>) -> Self {
         Self { total, frequencies, records }
     }
+}
+
+/// A scope as one text, for a key.
+pub(crate) fn scope_name(scope: &Scope) -> String {
+    serde_json::to_string(scope).unwrap_or_default()
 }

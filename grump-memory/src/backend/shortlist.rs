@@ -1,6 +1,6 @@
 //! Choosing candidates among numbered rows, for the backends that run in this process.
 
-use crate::memory::rarity;
+use crate::math::rarity;
 
 /// The rows that best match. `postings` holds the rows that have each key.
 pub(super) fn by_keys(postings: &[Vec<i64>], total: u64, limit: usize) -> Vec<i64> {

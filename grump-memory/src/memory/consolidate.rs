@@ -6,11 +6,13 @@ use grump_core::{
     ConsolidateOptions, ConsolidationReport, MemoryError, MemoryErrorKind, NewMemory, Provider, ProviderError, Scope,
 };
 
-use super::intake::{Draft, blank_record};
+use super::consolidation_plan::Plan;
+use super::intake::Draft;
 use super::judge::{self, Verdict};
-use super::tidy::Tidying;
-use super::{Memory, Record, Status, compute, retrying};
+use super::{Memory, retrying};
 use crate::backend::Select;
+use crate::record::{MemoryStatus, Record, blank_record};
+use crate::work::compute;
 
 /// The id of the record whose time is when its scope was last consolidated. No memory can have it.
 pub(super) const UPKEEP_ID: &str = "";
@@ -19,7 +21,7 @@ const UPKEEP_JUDGEMENTS: usize = 8;
 
 impl Memory {
     /// Consolidates one scope, putting up to `limit` notes and `limit` facts before the judge.
-    pub(super) async fn tidy(
+    pub(super) async fn consolidate_scope(
         &self,
         scope: &Scope,
         options: &ConsolidateOptions,
@@ -29,22 +31,22 @@ impl Memory {
             let records = self.records(scope).await?;
             let ids: HashSet<String> =
                 records.iter().filter(|_| self.judge.is_some()).map(|record| record.memory.id.clone()).collect();
-            let mut tidying = compute(|| Tidying::new(records)).await?;
+            let mut plan = compute(|| Plan::new(records)).await?;
             if let Some(judge) = &self.judge {
-                self.distil(judge.as_ref(), &mut tidying, ids, limit).await?;
+                self.distil(judge.as_ref(), &mut plan, ids, limit).await?;
             }
-            tidying = compute(move || {
-                tidying.merge_duplicates();
-                tidying
+            plan = compute(move || {
+                plan.merge_duplicates();
+                plan
             })
             .await?;
             if let Some(judge) = &self.judge {
-                tidying = compare(judge.as_ref(), tidying, limit).await?;
+                plan = compare(judge.as_ref(), plan, limit).await?;
             }
             let (now, settings) = (options.now, self.settings.clone());
             let (report, changed) = compute(move || {
-                tidying.archive(now, &settings);
-                tidying.finish()
+                plan.archive(now, &settings);
+                plan.finish()
             })
             .await?;
             Ok((options.dry_run || self.save(changed).await?).then_some(report))
@@ -62,11 +64,16 @@ impl Memory {
             last => last.is_some(),
         };
         let mut mark = last.unwrap_or(blank_record(Draft::new(NewMemory::new("upkeep").scope(scope.clone()))?.memory));
-        (mark.memory.id, mark.memory.at, mark.memory.status) = (UPKEEP_ID.to_owned(), now, Status::Archived);
+        (mark.memory.id, mark.memory.at, mark.memory.status) = (UPKEEP_ID.to_owned(), now, MemoryStatus::Archived);
         if self.backend.commit(vec![mark.save(None)]).await? && is_due {
             let mut options = ConsolidateOptions::new(scope.clone());
             options.now = now;
-            self.tidy(scope, &options, UPKEEP_JUDGEMENTS).await?;
+            let judged = self.consolidate_scope(scope, &options, UPKEEP_JUDGEMENTS).await;
+            // A judge that is down must not hold up the merging and fading that need none.
+            if judged.as_ref().is_err_and(|error| error.kind() == MemoryErrorKind::Model) {
+                Self { judge: None, ..self.clone() }.consolidate_scope(scope, &options, 0).await?;
+            }
+            judged?;
         }
         Ok(())
     }
@@ -75,16 +82,16 @@ impl Memory {
     async fn distil(
         &self,
         judge: &dyn Provider,
-        tidying: &mut Tidying,
+        plan: &mut Plan,
         mut ids: HashSet<String>,
         limit: usize,
     ) -> Result<(), MemoryError> {
         let is_due = |record: &Record| record.memory.marks.is_run_note && !record.memory.marks.is_judged;
         let notes: Vec<_> =
-            (0..tidying.records.len()).filter(|position| is_due(&tidying.records[*position])).take(limit).collect();
+            (0..plan.records.len()).filter(|position| is_due(&plan.records[*position])).take(limit).collect();
         let mut drafts = Vec::new();
         for position in notes {
-            let note = &mut tidying.edit(position).memory;
+            let note = &mut plan.edit(position).memory;
             note.marks.is_judged = true;
             let facts = judge::distil(judge, &note.text).await.map_err(judge_failed)?;
             let facts = facts
@@ -93,7 +100,7 @@ impl Memory {
             drafts.extend(facts.filter(|fact| ids.insert(fact.memory.id.clone())));
         }
         if let Some(scope) = drafts.first().map(|draft| draft.memory.scope.clone()) {
-            self.records_of(&scope, drafts).await?.into_iter().for_each(|record| tidying.add(record));
+            self.records_of(&scope, drafts).await?.into_iter().for_each(|record| plan.add(record));
         }
         Ok(())
     }
@@ -112,25 +119,25 @@ impl Memory {
     }
 }
 
-async fn compare(judge: &dyn Provider, tidying: Tidying, limit: usize) -> Result<Tidying, MemoryError> {
-    let (look_alikes, mut tidying) = compute(move || (tidying.look_alikes(limit), tidying)).await?;
+async fn compare(judge: &dyn Provider, plan: Plan, limit: usize) -> Result<Plan, MemoryError> {
+    let (look_alikes, mut plan) = compute(move || (plan.look_alikes(limit), plan)).await?;
     for (fact, others) in look_alikes {
-        tidying.edit(fact).memory.marks.is_judged = true;
+        plan.edit(fact).memory.marks.is_judged = true;
         for other in others {
             let mut pair = [fact, other];
-            pair.sort_by_key(|position| tidying.records[*position].age_order());
-            let [older, newer] = pair.map(|position| &tidying.records[position]);
+            pair.sort_by_key(|position| plan.records[*position].age_order());
+            let [older, newer] = pair.map(|position| &plan.records[position]);
             if !older.is_live() || !newer.is_live() {
                 continue;
             }
             match judge::compare(judge, &older.memory.text, &newer.memory.text).await.map_err(judge_failed)? {
-                Verdict::Same => tidying.merge(pair[0], pair[1]),
-                Verdict::Supersedes if !older.memory.pinned => tidying.supersede(pair[0], pair[1]),
+                Verdict::Same => plan.merge(pair[0], pair[1]),
+                Verdict::Supersedes if !older.memory.pinned => plan.supersede(pair[0], pair[1]),
                 _ => {}
             }
         }
     }
-    Ok(tidying)
+    Ok(plan)
 }
 
 fn judge_failed(error: ProviderError) -> MemoryError {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use grump_core::Timestamp;
 
-use super::{Record, Settings, StoredMemory};
+use super::Settings;
+use crate::record::{Record, StoredMemory};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// How far recency falls, as a power of e, for a memory from well outside the time that a query names.

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use grump_core::{MemoryError, NewMemory, Scope, Timestamp, mask_secrets};
+use grump_core::{MemoryError, NewMemory, Scope, mask_secrets};
 use sha2::{Digest, Sha256};
 use tiktoken_rs::CoreBPE;
 
-use super::record::Marks;
-use super::{Memory, Record, Status, StoredMemory, compute, dates, factors, failure, invalid, terms};
+use super::{Memory, dates, factors, invalid};
 use crate::backend::{Change, Select};
+use crate::record::{Marks, MemoryStatus, Record, StoredMemory, blank_record};
+use crate::terms;
+use crate::work::{compute, failure};
 
 /// Hex digits in an id: few enough for a model to copy, and enough for millions of memories in a scope.
 const ID_DIGITS: usize = 14;
@@ -64,7 +65,7 @@ impl Draft {
             pinned: given.pinned,
             uses: 0,
             last_used: None,
-            status: Status::Live,
+            status: MemoryStatus::Live,
             marks: Marks { is_run_note: given.is_run_note, ..Marks::default() },
         };
         Ok(Self { memory, has_salience: given.salience.is_some() })
@@ -115,7 +116,7 @@ impl Memory {
         for session in measured.iter().filter_map(|(record, _)| record.memory.session.as_ref()) {
             if !next_turns.contains_key(session) {
                 let last = self.backend.read(scope, Select::LastOfSession(session.clone())).await?;
-                next_turns.insert(session.clone(), last.first().map_or(0, |record| record.turn + 1));
+                next_turns.insert(session.clone(), last.first().map_or(0, |record| record.turn.saturating_add(1)));
             }
         }
         compute(move || {
@@ -124,7 +125,7 @@ impl Memory {
             let place = |(mut record, has_salience): (Record, bool)| {
                 let new_terms = record.terms().filter(|term| unseen.remove(*term)).count();
                 if let Some(next) = record.memory.session.as_ref().and_then(|session| next_turns.get_mut(session)) {
-                    record.turn = std::mem::replace(next, *next + 1);
+                    record.turn = std::mem::replace(next, next.saturating_add(1));
                 }
                 if !has_salience {
                     record.memory.salience = factors::estimate_salience(&record, new_terms);
@@ -142,29 +143,6 @@ fn measure(memory: StoredMemory) -> Result<Record, MemoryError> {
     let (tokens, terms) = (count_tokens(text)?, terms::of(text).join(" "));
     let (label, mentions_time) = (terms::label_length(text), dates::mentions_time(text));
     Ok(Record { tokens, terms, label, mentions_time, ..blank_record(memory) })
-}
-
-pub(crate) fn blank_record(memory: StoredMemory) -> Record {
-    let (serial, terms) = (next_serial(), String::new());
-    Record {
-        version: super::record::VERSION,
-        memory,
-        revision: 0,
-        serial,
-        turn: 0,
-        tokens: 0,
-        terms,
-        label: 0,
-        mentions_time: false,
-        embedder: None,
-    }
-}
-
-/// Microseconds, nudged so that they always rise within a process.
-fn next_serial() -> u64 {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    LAST.fetch_max(Timestamp::now().unix_millis().unsigned_abs() * 1000, Ordering::Relaxed);
-    LAST.fetch_add(1, Ordering::Relaxed)
 }
 
 /// The first call loads the tokenizer, which is slow. It panics on huge texts, so check the length first.

@@ -3,8 +3,10 @@
 use grump_core::{MemoryError, Scope};
 
 use super::consolidate::UPKEEP_ID;
-use super::{Memory, Record, Status, StoredMemory, compute, retrying};
+use super::{Memory, retrying};
 use crate::backend::Select;
+use crate::record::{MemoryStatus, Record, StoredMemory};
+use crate::work::compute;
 
 impl Memory {
     /// Every memory that `scope` sees, live or not, narrowest scope first and then in the order of writing.
@@ -23,8 +25,8 @@ impl Memory {
         retrying(|| async {
             let Some(mut record) = self.find(scope, id).await? else { return Ok(Some(false)) };
             let memory = &mut record.memory;
-            memory.marks.is_restored |= !matches!(memory.status, Status::Live | Status::Archived);
-            (memory.status, memory.last_used) = (Status::Live, memory.last_used.max(Some(self.clock.now())));
+            memory.marks.is_restored |= !matches!(memory.status, MemoryStatus::Live | MemoryStatus::Archived);
+            (memory.status, memory.last_used) = (MemoryStatus::Live, memory.last_used.max(Some(self.clock.now())));
             Ok(self.backend.commit(vec![record.save(None)]).await?.then_some(true))
         })
         .await

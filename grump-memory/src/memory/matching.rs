@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Record;
-use super::terms::{self, GRAM};
+use crate::record::Record;
+use crate::terms::{self, GRAM};
 
 /// A word with less than this share of a term's grams is no match for it.
 const MIN_SHARE: f32 = 0.3;

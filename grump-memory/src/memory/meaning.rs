@@ -5,8 +5,10 @@ use std::sync::Arc;
 use grump_core::{Embedder, MemoryError, MemoryErrorKind, Scope, TextKind};
 use tokio::sync::OnceCell;
 
-use super::{Memory, Record, retrying};
+use super::{Memory, retrying};
 use crate::backend::Select;
+use crate::math::dot;
+use crate::record::Record;
 
 /// Texts are cut to this for embedding, which is within any model's limit.
 const MAX_EMBEDDED_BYTES: usize = 4000;
@@ -150,14 +152,4 @@ impl Memory {
         }
         Ok(())
     }
-}
-
-pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Separate sums let the compiler use vector instructions.
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_blocks.iter().zip(b_blocks) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }

@@ -1,6 +1,7 @@
-//! The memory engine. The I/O is in this file's `Memory` and its `impl` blocks; the deciding is in pure modules.
+//! The memory engine. The I/O is in the `impl Memory` blocks; the deciding is in pure modules.
 
 mod consolidate;
+mod consolidation_plan;
 mod dates;
 mod duplicate;
 mod factors;
@@ -11,11 +12,10 @@ mod matching;
 mod meaning;
 mod query;
 mod rank;
-mod record;
+mod recall;
 mod relevance;
+mod remember;
 mod settings;
-mod terms;
-mod tidy;
 mod transfer;
 
 use std::fmt;
@@ -24,24 +24,14 @@ use std::sync::Arc;
 
 use grump_core::{
     Clock, ConsolidateOptions, ConsolidationReport, Embedder, MemoryError, MemoryErrorKind, MemoryStore, NewMemory,
-    Provider, RecallQuery, Recalled, Scope, SystemClock, async_trait, mask_secrets,
+    Provider, RecallQuery, Recalled, Scope, SystemClock, async_trait,
 };
-use intake::Draft;
-pub(crate) use intake::blank_record;
 use meaning::Semantics;
-pub(crate) use meaning::dot;
-use query::Query;
-pub use record::{Record, Status, StoredMemory};
-pub(crate) use relevance::rarity;
 pub use settings::Settings;
 
-use crate::backend::{Backend, InMemoryBackend, Search, Select, SqliteBackend};
+use crate::backend::{Backend, InMemoryBackend, SqliteBackend};
+use crate::work::failure;
 
-/// How many candidates a backend is asked for: enough to fill the budget with memories of a dozen tokens.
-const CANDIDATES: std::ops::RangeInclusive<usize> = 150..=5000;
-const SHORT_MEMORY_TOKENS: usize = 12;
-/// A recalled memory counts as used if it is at least this relevant. The rest only filled the budget.
-const USED_RELEVANCE: f64 = 0.25;
 const MAX_TRIES: usize = 64;
 
 /// What an agent remembers between sessions. Clones share the same memories.
@@ -50,10 +40,11 @@ const MAX_TRIES: usize = 64;
 /// model. Secrets are masked before a text is stored, and telling the same text again reinforces the one memory.
 ///
 /// ```
-/// use grump_core::{MemoryStore, NewMemory, RecallQuery};
-/// use grump_memory::Memory;
+/// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+/// use grump::{MemoryStore, NewMemory, RecallQuery};
+/// use grump::memory::Memory;
 ///
-/// # #[tokio::main] async fn main() -> Result<(), grump_core::MemoryError> {
+/// # #[tokio::main] async fn main() -> Result<(), grump::MemoryError> {
 /// let memory = Memory::in_memory();
 /// memory.remember(NewMemory::new("We deploy on Thursdays.")).await?;
 /// let recalled = memory.recall(&RecallQuery::new("When are we deploying?")).await?;
@@ -128,27 +119,6 @@ impl Memory {
     pub fn clock(self, clock: impl Clock + 'static) -> Self {
         Self { clock: Arc::new(clock), ..self }
     }
-
-    async fn store(&self, draft: &Draft) -> Result<Option<()>, MemoryError> {
-        let told = &draft.memory;
-        let changes = match self.backend.read(&told.scope, Select::Ids(vec![told.id.clone()])).await?.pop() {
-            None => self.additions(vec![draft.clone()]).await?,
-            Some(known) if known.memory.text != told.text => return Err(id_is_taken(&told.id)),
-            Some(mut known) => {
-                let memory = &mut known.memory;
-                // A fact that holds again may now supersede the one that replaced it.
-                memory.marks.is_judged &= memory.status == Status::Live;
-                // The uses of a merged memory went to its survivor, and come back with the next merge.
-                let was_merged = matches!(memory.status, Status::Merged(_));
-                memory.uses = if was_merged { 0 } else { memory.uses.saturating_add(1) };
-                memory.status = Status::Live;
-                (memory.at, memory.pinned) = (memory.at.max(told.at), memory.pinned || told.pinned);
-                memory.salience = if draft.has_salience { told.salience } else { memory.salience };
-                vec![known.save(None)]
-            }
-        };
-        Ok(self.backend.commit(changes).await?.then_some(()))
-    }
 }
 
 impl fmt::Debug for Memory {
@@ -160,51 +130,11 @@ impl fmt::Debug for Memory {
 #[async_trait]
 impl MemoryStore for Memory {
     async fn remember(&self, memory: NewMemory) -> Result<String, MemoryError> {
-        let draft = Draft::new(memory)?;
-        if self.store(&draft).await?.is_none() {
-            let _turn = self.retry_queue.lock().await;
-            retrying(|| self.store(&draft)).await?;
-        }
-        // The memory is stored, so a failure here must not say otherwise. The next pass makes up for it.
-        let _ = self.keep_up(&draft.memory.scope).await;
-        Ok(draft.memory.id)
+        self.take_in(memory).await
     }
 
     async fn recall(&self, asked: &RecallQuery) -> Result<Vec<Recalled>, MemoryError> {
-        let mut query = Query::new(&asked.text, asked.now);
-        let scopes = asked.scope.visible();
-        let mut meaning = None;
-        if let Some(semantics) = self.semantics.as_ref().filter(|_| !query.terms.is_empty()) {
-            let found = meaning.insert(semantics.meaning(&mask_secrets(&query.text)).await?);
-            self.check_embedder(&scopes, &semantics.name(&found.vector)).await?;
-        }
-        let known = self.backend.known_keys(&scopes, &query.terms).await?;
-        let search = Search {
-            scopes,
-            keys: query.keys(known),
-            vector: meaning.as_ref().map(|meaning| meaning.vector.clone()),
-            period: query.period.clone(),
-            limit: (asked.budget / SHORT_MEMORY_TOKENS).clamp(*CANDIDATES.start(), *CANDIDATES.end()),
-            reach: relevance::REACH,
-        };
-        let found = self.backend.search(search).await?;
-        let (question, settings) = (asked.clone(), self.settings.clone());
-        let ranked = compute(move || rank::recall(&question, &query, meaning.as_ref(), found, &settings)).await?;
-
-        let recalled = ranked.iter().map(rank::Ranked::to_recalled).collect();
-        let used =
-            ranked.into_iter().filter(|ranked| !asked.peek && ranked.relevance >= USED_RELEVANCE).map(|ranked| {
-                let mut record = ranked.record;
-                record.memory.uses = record.memory.uses.saturating_add(1);
-                record.memory.last_used = record.memory.last_used.max(Some(asked.now));
-                record.save(None)
-            });
-        let used: Vec<_> = used.collect();
-        if !used.is_empty() {
-            // If another writer got to one of them first, this use goes uncounted.
-            self.backend.commit(used).await?;
-        }
-        Ok(recalled)
+        self.answer(asked).await
     }
 
     async fn forget(&self, scope: &Scope, id: &str) -> Result<bool, MemoryError> {
@@ -214,11 +144,11 @@ impl MemoryStore for Memory {
     async fn consolidate(&self, options: &ConsolidateOptions) -> Result<ConsolidationReport, MemoryError> {
         let mut all = ConsolidationReport::default();
         for scope in options.scope.visible() {
-            let report = self.tidy(&scope, options, usize::MAX).await?;
+            let report = self.consolidate_scope(&scope, options, usize::MAX).await?;
             all.merged.extend(report.merged);
             all.superseded.extend(report.superseded);
             all.archived.extend(report.archived);
-            all.dropped.extend(report.dropped);
+            all.over_cap.extend(report.over_cap);
             all.distilled.extend(report.distilled);
         }
         Ok(all)
@@ -236,15 +166,6 @@ where
         }
     }
     Err(failure("other writers kept changing the same memories; try again"))
-}
-
-/// Runs work that would hold up the runtime's threads.
-pub(crate) async fn compute<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> Result<T, MemoryError> {
-    tokio::task::spawn_blocking(job).await.map_err(failure)
-}
-
-fn failure(cause: impl fmt::Display) -> MemoryError {
-    MemoryError::new(MemoryErrorKind::Storage, format!("the memory store failed: {cause}"))
 }
 
 fn invalid(problem: impl Into<String>) -> MemoryError {

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use grump_core::Timestamp;
 
-use super::{dates, terms};
+use super::dates;
+use crate::terms;
 
 /// A long prompt is mostly pasted material, with the question at one end.
 const END_BYTES: usize = 2048;

@@ -7,8 +7,9 @@ use grump_core::{RecallQuery, Recalled};
 use super::meaning::Meaning;
 use super::query::Query;
 use super::relevance::relevance;
-use super::{Record, Settings, factors};
+use super::{Settings, factors};
 use crate::backend::Candidates;
+use crate::record::Record;
 
 /// How many of the best memories are compared for conflicts.
 const MAX_RIVALS: usize = 48;

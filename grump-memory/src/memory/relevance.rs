@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::Settings;
 use super::matching::{Match, Matcher, is_akin};
-use super::meaning::{Meaning, dot};
+use super::meaning::Meaning;
 use super::query::Query;
-use super::{Record, Settings, terms};
 use crate::backend::Candidates;
+use crate::math::{dot, rarity};
+use crate::record::Record;
+use crate::terms;
 
 /// How much each turn near a memory counts towards it. What comes before says more about it than what follows.
 const WINDOW: [(i64, f32); 5] = [(-2, 0.25), (-1, 0.5), (0, 1.0), (1, 0.25), (2, 0.125)];
@@ -21,11 +24,6 @@ pub(super) struct Relevance {
     pub(super) value: f64,
     pub(super) held: u64,
     pub(super) is_labelled: bool,
-}
-
-/// The inverse document frequency of a term that `holders` of `total` memories have.
-pub(crate) fn rarity(holders: u64, total: u64) -> f64 {
-    ((total.saturating_sub(holders) as f64 + 0.5) / (holders as f64 + 0.5)).ln_1p()
 }
 
 /// One result for each candidate, or none at all if nothing is related to the query.

@@ -10,9 +10,10 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 /// otherwise.
 ///
 /// ```
-/// let mut settings = grump_memory::Settings::default();
+/// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+/// let mut settings = grump::memory::Settings::default();
 /// settings.max_memories = 10_000;
-/// let memory = grump_memory::Memory::in_memory().settings(settings);
+/// let memory = grump::memory::Memory::in_memory().settings(settings);
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -7,24 +7,28 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::intake::{Draft, make_id};
-use super::{Memory, compute, invalid, retrying};
+use super::{Memory, invalid, retrying};
 use crate::backend::Select;
+use crate::work::compute;
 
 const VERSION: u64 = 1;
+const MAX_MEMORIES: usize = 1_000_000;
 const MAX_LINE_BYTES: usize = 1024 * 1024;
 
 impl Memory {
-    /// Stores JSON lines as they are given, in order, and says how many were new. It stores all of them or none.
+    /// Stores JSON lines as they are given, in order, and says how many were new. It stores all of them or none, and
+    /// takes up to 1,000,000 lines of 1 MiB.
     ///
     /// A line has `text`, and optionally `id`, `at` (RFC 3339), `session`, `salience`, `pinned`, and whatever else
     /// [`export`](Self::export) writes. It goes in `scope` unless it has a `scope` of its own. If `scope` has a
     /// user, a line for anyone else is refused. A line that is already stored is skipped.
     ///
     /// ```
-    /// use grump_core::Scope;
-    /// use grump_memory::Memory;
+    /// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+    /// use grump::Scope;
+    /// use grump::memory::Memory;
     ///
-    /// # #[tokio::main] async fn main() -> Result<(), grump_core::MemoryError> {
+    /// # #[tokio::main] async fn main() -> Result<(), grump::MemoryError> {
     /// let lines = r#"{"id": "port", "text": "The API listens on 8443.", "salience": 0.8}"#;
     /// assert_eq!(Memory::in_memory().import(&Scope::default(), lines).await?, 1);
     /// # Ok(()) }
@@ -77,7 +81,7 @@ impl Memory {
 
     async fn lines_of(&self, scope: &Scope, names_scope: bool) -> Result<String, MemoryError> {
         let records = self.records(scope).await?;
-        let line = move |record: super::Record| {
+        let line = move |record: crate::record::Record| {
             let mut line = serde_json::json!(record.memory);
             line["version"] = VERSION.into();
             line.as_object_mut().filter(|_| !names_scope).map(|fields| fields.remove("scope"));
@@ -89,6 +93,9 @@ impl Memory {
 
 /// Each memory with the number of its line.
 fn read_lines(lines: &str, scope: &Scope, now: Timestamp) -> Result<Vec<(usize, Draft)>, MemoryError> {
+    if lines.lines().filter(|line| !line.trim().is_empty()).nth(MAX_MEMORIES).is_some() {
+        return Err(invalid(format!("nothing was imported, because there are over {MAX_MEMORIES} lines; split them")));
+    }
     let mut first_lines = HashMap::new();
     let mut repeats = HashMap::<String, usize>::new();
     let mut drafts = Vec::new();

@@ -2,7 +2,9 @@
 
 use std::error::Error;
 
-use grump_core::{MemoryError, MemoryErrorKind, SessionError};
+use grump_core::{MemoryError, SessionError};
+
+use crate::work::failure;
 
 /// Why a Postgres database cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +28,7 @@ pub enum PostgresError {
 #[derive(Debug)]
 pub(super) enum Fault {
     Driver(tokio_postgres::Error),
+    Record(MemoryError),
     Other(String),
 }
 
@@ -39,7 +42,7 @@ impl From<tokio_postgres::Error> for Fault {
 
 impl From<MemoryError> for Fault {
     fn from(error: MemoryError) -> Self {
-        Self::Other(error.to_string())
+        Self::Record(error)
     }
 }
 
@@ -47,6 +50,7 @@ impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Driver(error) => write!(f, "Postgres: {}", describe(error)),
+            Self::Record(error) => error.fmt(f),
             Self::Other(problem) => f.write_str(problem),
         }
     }
@@ -69,7 +73,10 @@ impl From<Fault> for PostgresError {
 
 impl From<Fault> for MemoryError {
     fn from(fault: Fault) -> Self {
-        Self::new(MemoryErrorKind::Storage, format!("the memory store failed: {fault}"))
+        match fault {
+            Fault::Record(error) => error,
+            fault => failure(fault),
+        }
     }
 }
 

@@ -23,8 +23,9 @@ use crate::backend::Backend;
 /// A Postgres database, of version 14 or later, that keeps memory and sessions. Clones share a pool of connections.
 ///
 /// ```no_run
-/// use grump_core::{Agent, ScriptedProvider};
-/// use grump_memory::Postgres;
+/// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+/// use grump::{Agent, ScriptedProvider};
+/// use grump::memory::Postgres;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let postgres = Postgres::connect("postgres://grump@db.example.com/agents?sslmode=verify-full").await?;

@@ -1,6 +1,6 @@
 //! Journals in Postgres.
 
-use grump_core::{Claim, Entry, SessionError, SessionStore, async_trait};
+use grump_core::{Claim, Entry, ListedSession, SessionError, SessionStore, async_trait};
 use tokio_postgres::Row;
 
 use super::claim::{PostgresClaim, settled_lock};
@@ -22,12 +22,13 @@ impl SessionStore for Journals {
         self.0.0.query(load, &[&session.as_slice(), &count]).await?.iter().map(entry).collect()
     }
 
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
         let list = "SELECT entry, id FROM grump.sessions AS listed, LATERAL (
             SELECT entry FROM grump.entries WHERE session = listed.session ORDER BY position DESC LIMIT 1
         ) AS last";
-        let read =
-            |row: &Row| Ok((String::from_utf8_lossy(row.try_get(1).map_err(Fault::from)?).into_owned(), entry(row)?));
+        let read = |row: &Row| {
+            Ok(ListedSession::new(String::from_utf8_lossy(row.try_get(1).map_err(Fault::from)?), entry(row)))
+        };
         self.0.0.query(list, &[]).await?.iter().map(read).collect()
     }
 

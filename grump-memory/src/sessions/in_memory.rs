@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use grump_core::{Claim, Entry, SessionError, SessionStore, async_trait};
+use grump_core::{Claim, Entry, ListedSession, SessionError, SessionStore, async_trait};
 
 /// Keeps sessions until the last clone is dropped. Clones share the same sessions.
 ///
 /// ```
-/// use grump_core::{Agent, ScriptedProvider};
-/// use grump_memory::InMemorySessions;
+/// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+/// use grump::{Agent, ScriptedProvider};
+/// use grump::memory::InMemorySessions;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let model = ScriptedProvider::new().text("Hello.").text("Goodbye.");
@@ -64,11 +65,11 @@ impl SessionStore for InMemorySessions {
         Ok(self.journals().get(session).is_some_and(|journal| journal.is_claimed))
     }
 
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
         Ok(self
             .journals()
             .iter()
-            .filter_map(|(id, journal)| Some((id.clone(), journal.entries.last()?.clone())))
+            .filter_map(|(id, journal)| Some(ListedSession::new(id, Ok(journal.entries.last()?.clone()))))
             .collect())
     }
 

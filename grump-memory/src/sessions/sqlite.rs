@@ -6,11 +6,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use grump_core::{Claim, Entry, SessionError, SessionStore, async_trait};
+use grump_core::{Claim, Entry, ListedSession, SessionError, SessionStore, async_trait};
 use rusqlite::{TransactionBehavior, params};
 
 use super::locks::{Lock, LockFolder};
-use crate::database::{Cause, Database, DatabaseError, Format, off_runtime};
+use crate::sqlite_file::{Cause, Database, DatabaseError, Format, off_runtime};
 
 static FORMAT: Format = Format {
     name: "session",
@@ -33,8 +33,9 @@ static FORMAT: Format = Format {
 /// when the claim is dropped or its process dies. Free lock files are deleted from time to time.
 ///
 /// ```
-/// use grump_core::{SessionError, SessionStore};
-/// use grump_memory::SqliteSessions;
+/// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+/// use grump::{SessionError, SessionStore};
+/// use grump::memory::SqliteSessions;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?;
@@ -86,16 +87,16 @@ impl SessionStore for SqliteSessions {
         loading.await?
     }
 
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
         let listing = self.database.run(|connection| {
             let mut select = connection.prepare_cached(
                 "SELECT id, entry FROM sessions
                  JOIN entries ON position = (SELECT max(position) FROM entries WHERE session = key)",
             )?;
-            let read = |(id, entry): (String, String)| Ok((id, Entry::decode(&entry)?));
+            let read = |(id, entry): (String, String)| ListedSession::new(id, Entry::decode(&entry));
             select.query_map([], |row| row.try_into().map(read))?.collect()
         });
-        listing.await?
+        Ok(listing.await?)
     }
 
     async fn is_claimed(&self, session: &str) -> Result<bool, SessionError> {

@@ -27,6 +27,14 @@ async fn a_new_session_recalls_earlier_work() {
     assert_eq!(block_for(open().await, 1500, "What is the capital of Peru?").await, None);
 }
 
+#[tokio::test]
+async fn memory_passes_the_checks_for_any_store() {
+    let folder = tempfile::tempdir().unwrap();
+    for memory in [Memory::in_memory(), Memory::open(folder.path().join("memory.db")).await.unwrap()] {
+        assert_eq!(grump_core::conformance::check_memory(memory).await, []);
+    }
+}
+
 fn awkward_text() -> impl Strategy<Value = String> {
     let piece = prop_oneof![
         "</memories>|<memories>|< / MEMORIES|<<memories|<\\|endoftext\\|>|👩‍👩‍👧|東京|'s",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use grump_core::{ConsolidationReport, MemoryErrorKind, MemoryStore, ProviderError, Scope, ScriptedProvider};
-use grump_memory::{Memory, Settings, Status};
+use grump_memory::{Memory, MemoryStatus, Settings};
 
 use crate::support::{NOTHING, ask, best, capped, day, fact, on_day, recall, statuses, store, texts, tidy};
 
@@ -24,6 +24,7 @@ on_both_stores!(
         facts_that_can_both_be_true_both_stay,
         a_run_is_distilled_once,
         a_failing_judge_changes_nothing,
+        a_failing_judge_does_not_stop_the_daily_merging,
     ]
 );
 
@@ -52,8 +53,8 @@ async fn only_what_is_stale_and_minor_fades(memory: Memory) {
 async fn the_cap_drops_the_least_valuable(memory: Memory) {
     let valued = |text, salience| fact(text).id(text).salience(salience);
     store(&memory, [valued("high", 0.9), valued("low", 0.1), valued("pin", 0.0).pinned(), valued("middle", 0.3)]).await;
-    assert_eq!(tidy(&capped(memory.clone(), 3), 1).await.dropped, ["low"]);
-    assert_eq!(tidy(&capped(memory, 0), 1).await.dropped, ["middle", "high"]);
+    assert_eq!(tidy(&capped(memory.clone(), 3), 1).await.over_cap, ["low"]);
+    assert_eq!(tidy(&capped(memory, 0), 1).await.over_cap, ["middle", "high"]);
 }
 
 async fn duplicates_merge_into_one_stronger_memory(memory: Memory) {
@@ -62,13 +63,13 @@ async fn duplicates_merge_into_one_stronger_memory(memory: Memory) {
         [fact("Don't force-push.").id("old").salience(0.4), fact("Note: do not force-push").id("new").salience(0.2)],
     )
     .await;
-    assert_eq!(tidy(&memory, 1).await.merged, [("old".to_owned(), "new".to_owned())]);
+    assert_eq!(tidy(&memory, 1).await.merged, [grump_core::Replaced::new("old", "new")]);
     let found = recall(&memory, ask("force-push")).await;
     assert!(found.len() == 1 && found[0].salience > 0.4, "{found:?}");
 
     assert!(memory.restore(&Scope::default(), "old").await.unwrap());
     assert_eq!(tidy(&memory, 1).await, ConsolidationReport::default());
-    assert_eq!(statuses(&memory).await, [Status::Live, Status::Live]);
+    assert_eq!(statuses(&memory).await, [MemoryStatus::Live, MemoryStatus::Live]);
 }
 
 async fn facts_that_differ_are_never_merged(memory: Memory) {
@@ -114,7 +115,7 @@ async fn a_superseded_fact_is_kept_and_can_be_restored(memory: Memory) {
     let memory = memory.judge(verdict("supersedes"));
     store(&memory, [fact("We deploy on Mondays").id("old"), fact("We now deploy on Thursdays").id("new")]).await;
     tidy(&memory, 1).await;
-    assert_eq!(statuses(&memory).await, [Status::Superseded("new".to_owned()), Status::Live]);
+    assert_eq!(statuses(&memory).await, [MemoryStatus::Superseded("new".to_owned()), MemoryStatus::Live]);
     assert_eq!(texts(&memory, ask("deploy")).await, ["We now deploy on Thursdays"]);
     assert!(memory.restore(&Scope::default(), "old").await.unwrap());
     assert_eq!(tidy(&memory, 1).await, ConsolidationReport::default());
@@ -148,6 +149,14 @@ async fn a_failing_judge_changes_nothing(memory: Memory) {
     assert_eq!(memory.consolidate(&on_day(1)).await.unwrap_err().kind(), MemoryErrorKind::Model);
     assert_eq!(memory.export_all().await.unwrap(), before);
     assert_eq!(tidy(&memory.judge(verdict("no idea")), 1).await.superseded, []);
+}
+
+async fn a_failing_judge_does_not_stop_the_daily_merging(memory: Memory) {
+    let texts = ["Use tabs", "use tabs.", "We deploy on Mondays", "We deploy on Fridays"];
+    store(&memory.clone().clock(day(0)), texts.map(fact)).await;
+    let memory = memory.clock(day(2)).judge(ScriptedProvider::new().fail(ProviderError::unfinished()));
+    store(&memory, [fact("The port is 8443")]).await;
+    assert!(matches!(statuses(&memory).await[0], MemoryStatus::Merged(_)));
 }
 
 async fn look_alikes_are_never_merged(memory: Memory) {
@@ -203,5 +212,5 @@ async fn each_telling_counts_once_through_many_merges(memory: Memory) {
         tidy(&memory, number).await;
     }
     let stored = memory.list(&Scope::default()).await.unwrap();
-    assert_eq!((&stored[1].status, stored[1].uses), (&Status::Live, 9));
+    assert_eq!((&stored[1].status, stored[1].uses), (&MemoryStatus::Live, 9));
 }

@@ -55,6 +55,30 @@ async fn a_newer_format_is_refused() {
     assert_eq!(SqliteSessions::open(sessions).await.unwrap_err(), SessionError::NewerVersion(99));
 }
 
+#[tokio::test]
+async fn a_newer_record_is_refused_as_such() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("memory.db");
+    let memory = Memory::open(&path).await.unwrap();
+    store(&memory, [fact("We deploy on Thursdays.")]).await;
+    Connection::open(path)
+        .unwrap()
+        .execute("UPDATE records SET record = json_set(record, '$.version', 2)", [])
+        .unwrap();
+    assert_eq!(memory.recall(&ask("deploy")).await.unwrap_err().kind(), MemoryErrorKind::NewerVersion);
+}
+
+#[tokio::test]
+async fn a_store_that_cannot_be_written_still_recalls() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("memory.db");
+    let memory = Memory::open(&path).await.unwrap();
+    store(&memory, [fact("We deploy on Thursdays.")]).await;
+    let full = "CREATE TRIGGER refuse BEFORE UPDATE ON records BEGIN SELECT raise(FAIL, 'the disk is full'); END";
+    Connection::open(path).unwrap().execute(full, []).unwrap();
+    assert_eq!(memory.recall(&grump_core::RecallQuery::new("deploy")).await.unwrap().len(), 1);
+}
+
 fn is_on_disk(folder: &tempfile::TempDir, text: &str) -> bool {
     let mut files = folder.path().read_dir().unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
     files.any(|bytes| String::from_utf8_lossy(&bytes).to_lowercase().contains(text))

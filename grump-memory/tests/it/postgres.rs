@@ -1,7 +1,7 @@
 //! Memory and sessions on a real Postgres: `eval "$(tests/servers.sh start)"`, then run with `--ignored`.
 
 use futures::future::{join_all, try_join_all};
-use grump_core::conformance::check_sessions;
+use grump_core::conformance::{check_memory, check_sessions};
 use grump_core::{
     Embedder, Embeddings, MemoryStore, ModelInfo, ProviderError, Scope, SessionError, SessionStore, TextKind,
     async_trait,
@@ -76,6 +76,12 @@ impl Embedder for Pets {
 #[ignore = "needs Postgres"]
 async fn passes_the_checks_for_backends() {
     assert_eq!(conformance::check_backend(Database::new("backend").await.connect().await.backend()).await, []);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn passes_the_checks_for_memory_stores() {
+    assert_eq!(check_memory(Database::new("memory").await.connect().await.memory()).await, []);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use grump_core::{
     ConsolidateOptions, ConsolidationReport, MemoryStore, NewMemory, RecallQuery, Recalled, Scope, Timestamp,
 };
-use grump_memory::{Memory, Settings, Status};
+use grump_memory::{Memory, MemoryStatus, Settings};
 
 pub const NOTHING: [&str; 0] = [];
 
@@ -50,7 +50,7 @@ pub async fn tidy(memory: &Memory, number: i64) -> ConsolidationReport {
     memory.consolidate(&on_day(number)).await.unwrap()
 }
 
-pub async fn statuses(memory: &Memory) -> Vec<Status> {
+pub async fn statuses(memory: &Memory) -> Vec<MemoryStatus> {
     memory.list(&Scope::default()).await.unwrap().into_iter().map(|memory| memory.status).collect()
 }
 

@@ -15,11 +15,12 @@ use grump_http::{Service, Transport};
 /// refuse.
 ///
 /// ```
-/// use grump_anthropic::{Anthropic, Endpoint};
-/// use grump_core::ModelInfo;
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_anthropic as anthropic; } }
+/// use grump::providers::anthropic::{Anthropic, Endpoint};
+/// use grump::ModelInfo;
 ///
 /// let claude = Anthropic::new(ModelInfo::new("anthropic", "claude-opus-4-8"), Endpoint::new().api_key("key"))?;
-/// # Ok::<(), grump_core::ProviderError>(())
+/// # Ok::<(), grump::ProviderError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Anthropic {

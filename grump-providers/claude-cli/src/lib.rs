@@ -32,10 +32,11 @@ use crate::process::Process;
 /// A model behind the `claude` command. Dropping a reply's stream ends the command and its process group.
 ///
 /// ```no_run
-/// use grump_claude_cli::ClaudeCli;
-/// use grump_core::{ModelInfo, Provider, Request};
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_claude_cli as claude_cli; } }
+/// use grump::providers::claude_cli::ClaudeCli;
+/// use grump::{ModelInfo, Provider, Request};
 ///
-/// # async fn ask() -> Result<(), grump_core::ProviderError> {
+/// # async fn ask() -> Result<(), grump::ProviderError> {
 /// let claude = ClaudeCli::new(ModelInfo::new("claude-cli", "sonnet"));
 /// let reply = claude.complete(&Request::new("Name a prime number.")).await?;
 /// println!("{}", reply.message.text());

@@ -13,12 +13,13 @@ const MAX_BATCH_BYTES: usize = 4 * 1024 * 1024;
 /// An embedding model behind `batchEmbedContents`.
 ///
 /// ```
-/// use grump_core::ModelInfo;
-/// use grump_google::{Endpoint, GoogleEmbedder};
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_google as google; } }
+/// use grump::ModelInfo;
+/// use grump::providers::google::{Endpoint, GoogleEmbedder};
 ///
 /// let model = ModelInfo::new("google", "gemini-embedding-2");
 /// let embedder = GoogleEmbedder::new(model, Endpoint::new().api_key("key"))?.dimensions(768);
-/// # Ok::<(), grump_core::ProviderError>(())
+/// # Ok::<(), grump::ProviderError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct GoogleEmbedder {

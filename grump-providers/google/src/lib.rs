@@ -17,11 +17,12 @@ use grump_http::{Service, Transport};
 /// A model behind the `generateContent` protocol, version `v1beta`.
 ///
 /// ```
-/// use grump_core::ModelInfo;
-/// use grump_google::{Endpoint, Google};
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_google as google; } }
+/// use grump::ModelInfo;
+/// use grump::providers::google::{Endpoint, Google};
 ///
 /// let gemini = Google::new(ModelInfo::new("google", "gemini-3.8-flash"), Endpoint::new().api_key("key"))?;
-/// # Ok::<(), grump_core::ProviderError>(())
+/// # Ok::<(), grump::ProviderError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Google {

@@ -10,9 +10,10 @@ const MIB: usize = 1024 * 1024;
 /// Where a provider's server is, and how to talk to it. Its `Debug` form shows no key, URL or header value.
 ///
 /// ```
+/// # mod grump { pub use grump_http as providers; }
 /// use std::time::Duration;
 ///
-/// let endpoint = grump_http::Endpoint::new().base_url("http://localhost:8080").idle_timeout(Duration::from_secs(30));
+/// let endpoint = grump::providers::Endpoint::new().base_url("http://localhost:8080").idle_timeout(Duration::from_secs(30));
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -68,6 +69,7 @@ impl Endpoint {
     }
 
     /// Names where a key would come from, such as a variable, for the error when a server wants one and none is set.
+    #[doc(hidden)]
     pub fn key_source(mut self, source: impl Into<String>) -> Self {
         self.key_source = Some(source.into());
         self
@@ -124,8 +126,6 @@ impl Endpoint {
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         // Far longer would overflow a deadline.
         let timeout = timeout.min(Duration::from_secs(365 * 24 * 3600));
-        // A deadline any further off could overflow the clock.
-        let timeout = timeout.min(Duration::from_secs(u32::MAX.into()));
         self.limits = Limits { silence: timeout, progress: timeout, ..self.limits };
         self
     }

@@ -1,7 +1,6 @@
 //! The HTTP transport that grump's providers share: connections, event streams, time and size limits, and errors.
 //!
-//! Users meet only [`Endpoint`]. The author of a provider for another HTTP protocol writes a request body and a
-//! [`Decoder`], and [`Transport`] does the rest.
+//! Only [`Endpoint`] is for users. The rest serves grump's own providers, and may change in any release.
 
 mod decoder;
 #[doc(hidden)]
@@ -17,9 +16,12 @@ pub mod schema;
 pub mod shaping;
 mod transport;
 
+#[doc(hidden)]
 pub use decoder::{Decoder, Sink, Text, parse};
 pub use endpoint::Endpoint;
+#[doc(hidden)]
 pub use errors::error_in_reply;
 #[doc(hidden)]
 pub use long_text::LongText;
+#[doc(hidden)]
 pub use transport::{Service, Transport};

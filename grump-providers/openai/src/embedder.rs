@@ -18,13 +18,14 @@ use crate::wire::Counts;
 /// Texts go in batches within the server's limits, or of 32 where those are not known.
 ///
 /// ```
-/// use grump_core::{Embedder, ModelInfo};
-/// use grump_openai::{Endpoint, OpenAiEmbedder};
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_openai as openai; } }
+/// use grump::{Embedder, ModelInfo};
+/// use grump::providers::openai::{Endpoint, OpenAiEmbedder};
 ///
 /// let model = ModelInfo::new("openai", "text-embedding-3-small");
 /// let embedder = OpenAiEmbedder::new(model, Endpoint::new().api_key("sk-..."))?.dimensions(256);
 /// assert_eq!(embedder.info().dimensions, Some(256));
-/// # Ok::<(), grump_core::ProviderError>(())
+/// # Ok::<(), grump::ProviderError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct OpenAiEmbedder {

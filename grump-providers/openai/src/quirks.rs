@@ -7,7 +7,8 @@ use crate::presets::PRESETS;
 /// Where a compatible server departs from the common ground. The default suits most servers.
 ///
 /// ```
-/// let mut quirks = grump_openai::Quirks::preset("llama.cpp").unwrap_or_default();
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_openai as openai; } }
+/// let mut quirks = grump::providers::openai::Quirks::preset("llama.cpp").unwrap_or_default();
 /// quirks.no_images = true;
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -61,7 +61,8 @@ impl Cassette {
     /// Rewrites each text of a request before it is matched or saved. The model still gets the original.
     ///
     /// ```
-    /// use grump_replay::{Cassette, CassetteMode};
+    /// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_replay as replay; } }
+    /// use grump::providers::replay::{Cassette, CassetteMode};
     ///
     /// let cassette = Cassette::new("tests/cassettes", CassetteMode::Replay)
     ///     .normalize(|text| text.replace(&std::process::id().to_string(), "PID"));
@@ -133,7 +134,7 @@ impl Cassette {
         let name = model.name();
         if self.is_claude_only && !is_claude(model) {
             return Err(local(format!(
-                "this cassette records only Claude, not {name}; use Claude, or call `TestSetup::allow_any_model` or `Cassette::claude_only(false)`"
+                "this cassette records only Claude, not {name}; use Claude, or call `claude_only(false)` on the test's set-up or cassette"
             )));
         }
         live.ok_or_else(|| local(format!("a player has no {name} behind it to record; wrap the model instead")))

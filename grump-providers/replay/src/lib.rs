@@ -4,8 +4,9 @@
 //! reply's [`Source`](grump_core::Source) says whether it was live, exact, borrowed or synthetic.
 //!
 //! ```
-//! use grump_core::{ModelInfo, Provider, Request, ScriptedProvider, Source};
-//! use grump_replay::{Cassette, CassetteMode};
+//! # mod grump { pub use grump_core::*; pub mod providers { pub use grump_replay as replay; } }
+//! use grump::{ModelInfo, Provider, Request, ScriptedProvider, Source};
+//! use grump::providers::replay::{Cassette, CassetteMode};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let (folder, request) = (tempfile::tempdir()?, Request::new("Say hello."));

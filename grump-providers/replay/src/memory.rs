@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
+use grump_core::wording::{FORGET, MEMORY_HEADING, RECALL, REMEMBER, REMEMBERED};
 use grump_core::{Request, ToolCall, ToolResult};
 use serde_json::Value;
-
-const BLOCK_HEADING: &str = "## Relevant Memory (recalled within budget)\n";
 
 /// The ids that the memory tools gave, in the order in which they first appear.
 #[derive(Default)]
@@ -40,7 +39,7 @@ fn placeholder(index: usize) -> String {
 
 /// The text without its dates if it is a memory block, and else as it is.
 pub(crate) fn undated(text: &str) -> Cow<'_, str> {
-    if !text.starts_with(BLOCK_HEADING) {
+    if !text.starts_with(MEMORY_HEADING) {
         return text.into();
     }
     let is_stamp = |line: &str| line.strip_prefix('[').and_then(|rest| rest.strip_suffix("]\n")).is_some_and(is_date);
@@ -54,7 +53,7 @@ pub(crate) fn steady_result(result: &ToolResult, ids: &MemoryIds) -> String {
 }
 
 pub(crate) fn steady_arguments(call: &ToolCall, mut arguments: Value, ids: &MemoryIds) -> Value {
-    if call.name == "forget"
+    if call.name == FORGET
         && let Some(id) = arguments.get_mut("id")
         && let Some(placeholder) = id.as_str().and_then(|id| ids.placeholder(id))
     {
@@ -65,8 +64,8 @@ pub(crate) fn steady_arguments(call: &ToolCall, mut arguments: Value, ids: &Memo
 
 fn id_in<'a>(result: &ToolResult, line: &'a str) -> Option<&'a str> {
     match result.name.as_str() {
-        "remember" => line.strip_prefix("Remembered as ")?.strip_suffix('.'),
-        "recall" => {
+        REMEMBER => line.strip_prefix(REMEMBERED)?.strip_suffix('.'),
+        RECALL => {
             let (id, date) = line.strip_prefix("[id ")?.strip_suffix(']')?.rsplit_once(", ")?;
             is_date(date).then_some(id)
         }

@@ -66,6 +66,8 @@ fn a_mistake_in_a_users_file_is_named() {
         (r#"{"models": [{"provider": "a", "id": "b", "pricing": {"input": -1, "output": 1}}]}"#, "below zero"),
         (r#"{"models": [{"provider": "a", "id": "b", "max_output": "8k"}]}"#, "in `max_output`: invalid type"),
         (r#"{"models": [{"provider": " ", "id": "b"}]}"#, "cannot be empty"),
+        (r#"{"models": [{"provider": "a", "id": "b"}, {"provider": "A", "id": "b"}]}"#, "a/b is given twice"),
+        (r#"{"models": [{"provider": "a", "id": "b", "dimensions": 65537}]}"#, "over 65536"),
         (r#"{"version": 2, "models": 0}"#, "version 2"),
         (r#"{"model": []}"#, "no list `models`"),
         ("{\n,", "line 2"),

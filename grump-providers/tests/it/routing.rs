@@ -1,23 +1,24 @@
 use grump_core::{ModelInfo, Provider, Request, ScriptedProvider};
-use grump_providers::{Catalog, DEFAULT_MODEL, Fallback, Router, SetupError, Task};
+use grump_providers::{Catalog, DEFAULT_MODEL, Fallback, Router, SetupError, TaskKind};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 const PROVIDERS: [&str; 5] = ["anthropic", "openai", "google", "openrouter", "ollama"];
-const TASKS: [Task; 6] = [Task::Code, Task::Plan, Task::Review, Task::Chat, Task::Summarize, Task::Extract];
+const TASKS: [TaskKind; 6] =
+    [TaskKind::Code, TaskKind::Plan, TaskKind::Review, TaskKind::Chat, TaskKind::Summarize, TaskKind::Extract];
 
 fn router(providers: &[&str]) -> Router {
-    providers.iter().fold(Router::new(), |router, provider| router.key(provider, "key").unwrap())
+    providers.iter().fold(Router::new(), |router, provider| router.api_key(provider, "key").unwrap())
 }
 
 #[test]
 fn the_task_picks_the_tier_and_the_keys_pick_the_providers() {
     let ids = |providers, task| router(providers).models(task).into_iter().map(|model| model.id).collect::<Vec<_>>();
-    assert_eq!(ids(&["anthropic", "openai"], Task::Code), [DEFAULT_MODEL, "gpt-6.2-sol"]);
-    assert_eq!(ids(&["google", "anthropic"], Task::Summarize), ["gemini-3.5-flash-lite", "claude-haiku-5-5"]);
-    assert_eq!(router(&[]).provider(Task::Chat).unwrap_err(), SetupError::NoRoute);
+    assert_eq!(ids(&["anthropic", "openai"], TaskKind::Code), [DEFAULT_MODEL, "gpt-6.2-sol"]);
+    assert_eq!(ids(&["google", "anthropic"], TaskKind::Summarize), ["gemini-3.5-flash-lite", "claude-haiku-5-5"]);
+    assert_eq!(router(&[]).provider(TaskKind::Chat).unwrap_err(), SetupError::NoRoute);
 }
 
 #[test]
@@ -25,7 +26,7 @@ fn a_retired_model_is_passed_over() {
     let file =
         json!({"models": [{"provider": "anthropic", "id": "old", "tier": "heavy", "retires": "2020-01-01T00:00:00Z"}]});
     let catalog = Catalog::default().extend_from_json(&file.to_string()).unwrap();
-    assert_eq!(router(&["anthropic"]).catalog(catalog).provider(Task::Code).unwrap().info().id, DEFAULT_MODEL);
+    assert_eq!(router(&["anthropic"]).catalog(catalog).provider(TaskKind::Code).unwrap().info().id, DEFAULT_MODEL);
 }
 
 fn model_id() -> impl Strategy<Value = String> {
@@ -49,8 +50,10 @@ proptest! {
         added in prop::collection::vec((select(&PROVIDERS[..]), model_id(), select(&["light", "heavy"][..]), any::<bool>()), 0..12),
         task in select(&TASKS[..]),
     ) {
-        let models = added.iter().map(|(provider, id, tier, retired)| json!({"provider": provider, "id": id, "tier": tier, "retired": retired}));
-        let catalog = Catalog::default().extend_from_json(&json!({"models": models.collect::<Vec<_>>()}).to_string()).unwrap();
+        let catalog = added.iter().fold(Catalog::default(), |catalog, (provider, id, tier, retired)| {
+            let model = json!({"provider": provider, "id": id, "tier": tier, "retired": retired});
+            catalog.extend_from_json(&json!({"models": [model]}).to_string()).unwrap()
+        });
         let router = router(&keyed).catalog(catalog);
         let picked = router.models(task);
         prop_assert!(picked.iter().all(|model| !is_fable(&model.id) && keyed.contains(&model.provider.as_str())));

@@ -36,9 +36,10 @@ impl Workspace {
     /// filters run, outside any sandbox, so the preview shows them too.
     ///
     /// ```
-    /// let workspace = grump_tools::Workspace::open(".")?;
+    /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+    /// let workspace = grump::tools::Workspace::open(".")?;
     /// assert_eq!(workspace.git_tools()[3].spec().name, "git_commit");
-    /// # Ok::<(), grump_tools::WorkspaceError>(())
+    /// # Ok::<(), grump::tools::WorkspaceError>(())
     /// ```
     pub fn git_tools(&self) -> Vec<Arc<dyn Tool>> {
         let reader = |view| Arc::new(GitRead::new(self, view));

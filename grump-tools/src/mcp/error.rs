@@ -20,3 +20,9 @@ pub enum McpError {
     #[error("two MCP servers are both called {0:?}; remove one, or give each its own name")]
     DuplicateName(String),
 }
+
+/// An error and its sources, without those that it quotes already.
+pub(super) fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+}

@@ -140,7 +140,9 @@ pub(super) fn secrets(server: &McpServer) -> Vec<String> {
 /// Better words for an error of this transport, where there are any.
 pub(super) fn describe(error: &(dyn Error + 'static)) -> Option<String> {
     Some(match error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
-        StreamableHttpError::Client(error) => format!("the request failed: {}", ToolError::from(error.source()?)),
+        StreamableHttpError::Client(error) => {
+            format!("the request failed: {}", super::error::with_causes(error.source()?))
+        }
         StreamableHttpError::AuthRequired(_) => "HTTP 401; give a token that the server accepts".into(),
         StreamableHttpError::UnexpectedServerResponse(answer) if answer.starts_with("HTTP 3") => {
             format!("redirects are not followed, so give the final URL: {answer}")

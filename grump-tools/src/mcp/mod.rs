@@ -1,8 +1,9 @@
 //! The tools of any [Model Context Protocol](https://modelcontextprotocol.io) server, over stdio or streamable HTTP.
 //!
 //! ```no_run
-//! use grump_core::{Agent, ScriptedProvider};
-//! use grump_tools::mcp::McpServer;
+//! # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+//! use grump::{Agent, ScriptedProvider};
+//! use grump::tools::mcp::McpServer;
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let server = McpServer::parse("npx -y @modelcontextprotocol/server-everything")?;

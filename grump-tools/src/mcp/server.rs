@@ -53,7 +53,8 @@ impl McpServer {
     /// shell runs, so `$HOME`, `~` and `|` are plain text.
     ///
     /// ```
-    /// use grump_tools::mcp::McpServer;
+    /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+    /// use grump::tools::mcp::McpServer;
     ///
     /// assert!(McpServer::parse("notes-server --folder 'My Notes'").is_ok());
     /// assert!(McpServer::parse("notes-server --folder 'My Notes").is_err());

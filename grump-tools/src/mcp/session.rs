@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
-use grump_core::{ToolContext, ToolError};
+use grump_core::ToolContext;
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientRequest, Implementation, ProgressNotificationParam, ProtocolVersion,
     ServerResult,
@@ -148,5 +148,5 @@ fn progress_text(report: &ProgressNotificationParam) -> String {
 }
 
 fn describe(error: &(dyn Error + 'static)) -> String {
-    http::describe(error).unwrap_or_else(|| ToolError::from(error).to_string())
+    http::describe(error).unwrap_or_else(|| super::error::with_causes(error))
 }

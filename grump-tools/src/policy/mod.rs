@@ -31,8 +31,9 @@ use script::{Command, Script};
 /// (which includes one over 64 KiB, 100 levels deep or behind more than 8 wrappers).
 ///
 /// ```
-/// use grump_core::{ApprovalRequest, Preview};
-/// use grump_tools::{Policy, Verdict};
+/// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+/// use grump::{ApprovalRequest, Preview};
+/// use grump::tools::{Policy, Verdict};
 ///
 /// let policy = Policy::new().allow_command("git status")?.deny_command("git push")?;
 /// let judge = |command: &str| {
@@ -41,7 +42,7 @@ use script::{Command, Script};
 /// assert_eq!(judge("git status --short"), Verdict::Allow);
 /// assert!(matches!(judge("git status > notes"), Verdict::Ask(_)));
 /// assert!(matches!(judge("git status && git -C docs push"), Verdict::Deny(_)));
-/// # Ok::<(), grump_tools::RuleError>(())
+/// # Ok::<(), grump::tools::RuleError>(())
 /// ```
 #[derive(Clone, Default)]
 pub struct Policy {

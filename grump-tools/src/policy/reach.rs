@@ -7,7 +7,7 @@ use super::operands::possible_paths;
 use super::script::{Command, Script, Word, listed};
 use super::wrappers::analyse;
 use crate::Workspace;
-use crate::protected::is_protected;
+use crate::protected_names::is_protected;
 
 const MAX_FOLDERS: usize = 64;
 const DISCARDS: &str = "/dev/null /dev/stdout /dev/stderr";

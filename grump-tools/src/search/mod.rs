@@ -29,9 +29,10 @@ impl Workspace {
     /// skips [protected](Self::protect) files unless `path` is protected, and then the call needs approval.
     ///
     /// ```
-    /// let workspace = grump_tools::Workspace::open(".")?;
+    /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+    /// let workspace = grump::tools::Workspace::open(".")?;
     /// assert_eq!(workspace.search_tools()[1].spec().name, "grep_search");
-    /// # Ok::<(), grump_tools::WorkspaceError>(())
+    /// # Ok::<(), grump::tools::WorkspaceError>(())
     /// ```
     pub fn search_tools(&self) -> Vec<Arc<dyn Tool>> {
         vec![Arc::new(find_files::FindFiles::new(self)), Arc::new(grep_search::GrepSearch::new(self))]

@@ -40,7 +40,8 @@ const MERGE_OUTPUT: &str = r#"exec "$0" -c -- "$1" 2>&1"#;
 /// It needs a Tokio runtime with I/O and time enabled.
 ///
 /// ```
-/// use grump_tools::{Shell, Workspace};
+/// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+/// use grump::tools::{Shell, Workspace};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let shell = Shell::new(&Workspace::open(".")?);
@@ -129,10 +130,10 @@ impl Shell {
         self
     }
 
-    /// Lets a model's plainly destructive commands reach the approver. By default they are refused.
+    /// Sets whether a model's plainly destructive commands reach the approver. By default they are refused.
     #[must_use]
-    pub fn allow_destructive(mut self) -> Self {
-        self.allows_destructive = true;
+    pub fn allow_destructive(mut self, is_allowed: bool) -> Self {
+        self.allows_destructive = is_allowed;
         self
     }
 
@@ -199,8 +200,8 @@ impl Shell {
         Group::spawn(command).map_err(|source| self.failure(source))
     }
 
-    fn failure(&self, source: io::Error) -> ShellError {
-        ShellError::Io { folder: self.workspace.root().to_owned(), source }
+    fn failure(&self, cause: io::Error) -> ShellError {
+        ShellError::Io { folder: self.workspace.root().to_owned(), cause }
     }
 }
 

@@ -53,28 +53,32 @@ pub enum ShellError {
     #[error("cannot turn the network off: that needs the sandbox, on Linux 6.7 or later; allow the network instead")]
     CannotBlockNetwork,
     /// A folder that commands are to write in is missing, or has been replaced by a link.
-    #[error("cannot let commands write in {folder:?}; check that it exists and has not been replaced by a link")]
+    #[error(
+        "cannot let commands write in {folder:?} ({cause}); check that it exists and has not been replaced by a link"
+    )]
     #[non_exhaustive]
     Folder {
         /// The folder.
         folder: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
     /// The system has a sandbox, but refused to set it up.
-    #[error("cannot set up the sandbox; turn it off to run commands without one")]
+    #[error("cannot set up the sandbox ({cause}); turn it off to run commands without one")]
     #[non_exhaustive]
     Sandbox {
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
     /// The shell could not be started or waited for.
-    #[error("cannot run a shell in {folder:?}; check that the folder exists and that bash or sh is installed")]
+    #[error(
+        "cannot run a shell in {folder:?} ({cause}); check that the folder exists and that bash or sh is installed"
+    )]
     #[non_exhaustive]
     Io {
         /// The workspace.
         folder: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
 }

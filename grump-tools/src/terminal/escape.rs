@@ -19,7 +19,8 @@ fn replace_active(text: &str, replacement: impl Fn(char) -> String) -> String {
 /// It goes by single characters, so a stream may be cut anywhere.
 ///
 /// ```
-/// assert_eq!(grump_tools::terminal::escape("a\x1b[2J\r"), r"a\u{1b}[2J\r");
+/// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+/// assert_eq!(grump::tools::terminal::escape("a\x1b[2J\r"), r"a\u{1b}[2J\r");
 /// ```
 pub fn escape(text: &str) -> String {
     replace_active(text, |c| c.escape_default().to_string())

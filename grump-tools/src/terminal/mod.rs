@@ -21,10 +21,11 @@ use screen::{BOLD, DIM, PLAIN};
 /// "Always" lasts as long as this approver and its clones. The prompt says what it would allow.
 ///
 /// ```
-/// use grump_tools::{Policy, TerminalApprover};
+/// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+/// use grump::tools::{Policy, terminal::TerminalApprover};
 ///
 /// let approver = Policy::new().allow_command("cargo test")?.otherwise(TerminalApprover::new());
-/// # Ok::<(), grump_tools::RuleError>(())
+/// # Ok::<(), grump::tools::RuleError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct TerminalApprover {

@@ -24,13 +24,9 @@ pub(super) fn quote(style: Style, line: &str) -> io::Result<()> {
 
 /// Shows all that a call would do on standard error, escaped. It is in colour on a terminal, unless `NO_COLOR` is set.
 pub fn show_preview(request: &ApprovalRequest) -> io::Result<()> {
-    let (text, is_diff) = match &request.preview {
-        Preview::Diff(diff) if !diff.is_empty() => (diff.clone(), true),
-        Preview::Text(text) | Preview::Command(text) => (text.clone(), false),
-        _ => (format!("{:#}", request.arguments), false),
-    };
+    let is_diff = matches!(&request.preview, Preview::Diff(diff) if !diff.is_empty());
     let mut is_in_hunk = false;
-    text.split_terminator('\n').try_for_each(|line| {
+    request.describe().split_terminator('\n').try_for_each(|line| {
         is_in_hunk |= line.starts_with("@@");
         let style = match line.chars().next() {
             _ if !is_diff => PLAIN,

@@ -12,9 +12,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use cap_std::fs::Dir;
-use grump_core::{Tool, ToolContext, ToolError};
+use grump_core::{ToolContext, ToolError};
 
-use crate::files;
 use ledger::Ledger;
 pub(crate) use location::{Location, outside};
 pub(crate) use save::{MAX_FILE_BYTES, Snapshot};
@@ -25,9 +24,10 @@ pub(crate) use save::{MAX_FILE_BYTES, Snapshot};
 /// take paths that are relative to the folder, or absolute and inside it, and they only ever print relative ones.
 ///
 /// ```
-/// let workspace = grump_tools::Workspace::open(".")?;
+/// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+/// let workspace = grump::tools::Workspace::open(".")?;
 /// assert_eq!(workspace.file_tools()[0].spec().name, "read_file");
-/// # Ok::<(), grump_tools::WorkspaceError>(())
+/// # Ok::<(), grump::tools::WorkspaceError>(())
 /// ```
 #[derive(Clone)]
 pub struct Workspace {
@@ -56,51 +56,16 @@ impl Workspace {
             let shared = Arc::new(Shared { dir, root, alias, ledger: Ledger::new(), writing: Mutex::new(()) });
             Ok(Self { shared, protected: Arc::default() })
         };
-        open().map_err(|source: io::Error| match source.kind() {
+        open().map_err(|cause: io::Error| match cause.kind() {
             io::ErrorKind::NotFound => WorkspaceError::NotFound { path: given.to_owned() },
             io::ErrorKind::NotADirectory => WorkspaceError::NotAFolder { path: given.to_owned() },
-            _ => WorkspaceError::Io { path: given.to_owned(), source },
+            _ => WorkspaceError::Io { path: given.to_owned(), cause },
         })
     }
 
     /// The folder's canonical path.
     pub fn root(&self) -> &Path {
         &self.shared.root
-    }
-
-    /// `read_file`, `write_file`, `edit_file` and `list_directory`, in that order. They need a Tokio runtime.
-    ///
-    /// | Tool | What it does | Limits |
-    /// | --- | --- | --- |
-    /// | `read_file` | Gives numbered lines, or a picture. | 2,000 lines or 50 kB a page; 2,000 bytes a line |
-    /// | `write_file` | Writes exactly the given content, and creates missing folders. | 32 MiB |
-    /// | `edit_file` | Replaces text and leaves every other byte alone. | 32 MiB |
-    /// | `list_directory` | Lists one folder, sorted. | 1,000 entries |
-    ///
-    /// # Matching
-    ///
-    /// `edit_file` looks for the exact text, taking CRLF and LF as the same. Failing that, it accepts a single match
-    /// that differs in white space or curly quotes, and keeps the file's own. It refuses UTF-16, and adds only ASCII
-    /// to other files that are not UTF-8.
-    ///
-    /// # Changes
-    ///
-    /// - The approver gets a diff. If the file changes between that and the write, the write is refused.
-    /// - So is a change to a file whose content differs from what the session last read or wrote. A file that it
-    ///   never read may be changed. The record is in memory, and holds the latest 16,384 files of all sessions.
-    /// - A file is replaced in one step, so a crash leaves the old or the new content. Its mode, owner and extended
-    ///   attributes are kept. A symbolic link stays, and its target changes.
-    /// - A file with several hard links is written in place, so all its names change, even those outside the
-    ///   workspace; the preview says so. So is one whose owner or folder rules out replacing it. A failed write is
-    ///   undone, but a crash in the middle of one can leave mixed content.
-    /// - A read-only file is refused, even for root.
-    pub fn file_tools(&self) -> Vec<Arc<dyn Tool>> {
-        vec![
-            Arc::new(files::ReadFile::new(self)),
-            Arc::new(files::write_file(self)),
-            Arc::new(files::edit_file(self)),
-            Arc::new(files::ListDirectory::new(self)),
-        ]
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {
@@ -155,12 +120,12 @@ pub enum WorkspaceError {
         reason: String,
     },
     /// The system refused.
-    #[error("cannot open the workspace {path:?}")]
+    #[error("cannot open the workspace {path:?}: {cause}")]
     #[non_exhaustive]
     Io {
         /// The path as given.
         path: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
 }

@@ -7,7 +7,7 @@ use grump_core::Effect;
 use serde_json::Value;
 
 use super::Workspace;
-use crate::protected::is_protected;
+use crate::protected_names::is_protected;
 
 impl Workspace {
     /// Protects one more file or folder, which need not exist, in the tools that are made from the result.
@@ -17,10 +17,11 @@ impl Workspace {
     /// workspace, or absolute. One outside the workspace changes nothing.
     ///
     /// ```
-    /// let workspace = grump_tools::Workspace::open(".")?.protect("customers");
+    /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+    /// let workspace = grump::tools::Workspace::open(".")?.protect("customers");
     /// let read_file = &workspace.file_tools()[0];
     /// assert!(read_file.effect(&serde_json::json!({"path": "customers/all.csv"})).is_protected());
-    /// # Ok::<(), grump_tools::WorkspaceError>(())
+    /// # Ok::<(), grump::tools::WorkspaceError>(())
     /// ```
     #[must_use]
     pub fn protect(mut self, path: impl AsRef<Path>) -> Self {

@@ -98,7 +98,7 @@ fn a_destructive_command_is_refused_unless_that_is_lifted() {
     let project = Project::new();
     let (args, cx) = (json!({"command": "rm -rf /"}), ToolContext::default());
     assert!(RUNTIME.block_on(shell(&project).prepare(&args, &cx)).unwrap_err().is_refusal());
-    assert!(RUNTIME.block_on(shell(&project).allow_destructive().prepare(&args, &cx)).is_ok());
+    assert!(RUNTIME.block_on(shell(&project).allow_destructive(true).prepare(&args, &cx)).is_ok());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use grump_core::{ApprovalRequest, Approver, Effect, Preview};
-use grump_tools::TerminalApprover;
+use grump_tools::terminal::TerminalApprover;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 

@@ -4,7 +4,7 @@
 //! use grump::eval::battery::{Battery, Task};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let battery = Battery::new(Task::built_in()?).model("qwen3", |_task, _folder| Ok(grump::provider("ollama/qwen3")?));
+//! let battery = Battery::new(Task::built_in()?).model("qwen3", |_cx| Ok(grump::provider("ollama/qwen3")?));
 //! let report = battery.run(|progress| eprintln!("{progress}")).await?;
 //! println!("{report}");
 //! # Ok(()) }
@@ -28,12 +28,12 @@ mod trial;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+use grump_core::wording::MEMORY_TOOLS;
 use grump_core::{AgentBuilder, Provider};
-use grump_tools::Workspace;
 
 use crate::Coding;
 pub use attempt::Attempt;
@@ -43,14 +43,13 @@ pub use progress::Progress;
 pub use report::{Report, Summary};
 use scratch::Scratch;
 pub use task::Task;
+pub use trial::AttemptContext;
 use trial::Trial;
-
-const MEMORY_TOOLS: [&str; 3] = ["remember", "recall", "forget"];
 
 type AnyError = Box<dyn std::error::Error + Send + Sync>;
 type Builder = AgentBuilder<Arc<dyn Provider>>;
-type MakeProvider = dyn Fn(&Task, &Path) -> Result<Arc<dyn Provider>, AnyError> + Send + Sync;
-type MakeAgent = dyn Fn(Coding, &Workspace, Arc<dyn Provider>) -> Builder + Send + Sync;
+type MakeProvider = dyn Fn(&AttemptContext<'_>) -> Result<Arc<dyn Provider>, AnyError> + Send + Sync;
+type MakeAgent = dyn Fn(Coding, Arc<dyn Provider>, &AttemptContext<'_>) -> Builder + Send + Sync;
 
 /// Tasks, the models to try on them, and how.
 pub struct Battery {
@@ -70,7 +69,7 @@ impl Battery {
         Self {
             tasks: tasks.into_iter().collect(),
             models: Vec::new(),
-            agent: Box::new(|coding, _, model| coding.agent(model)),
+            agent: Box::new(|coding, model, _| coding.agent(model)),
             tools: None,
             repeats: 1,
             jobs: 4,
@@ -79,13 +78,12 @@ impl Battery {
         }
     }
 
-    /// Adds a model, under a name for reports. `provider` is called for each attempt, with the temporary folder that
-    /// holds its workspace. Give that folder to `Cassette::workspace`, and recordings replay in any other.
+    /// Adds a model, under a name for reports. `provider` is called for each attempt.
     #[must_use]
     pub fn model(
         mut self,
         name: impl Into<String>,
-        provider: impl Fn(&Task, &Path) -> Result<Arc<dyn Provider>, AnyError> + Send + Sync + 'static,
+        provider: impl Fn(&AttemptContext<'_>) -> Result<Arc<dyn Provider>, AnyError> + Send + Sync + 'static,
     ) -> Self {
         self.models.push((name.into(), Box::new(provider)));
         self
@@ -96,14 +94,14 @@ impl Battery {
     #[must_use]
     pub fn agent(
         self,
-        make: impl Fn(Coding, &Workspace, Arc<dyn Provider>) -> Builder + Send + Sync + 'static,
+        make: impl Fn(Coding, Arc<dyn Provider>, &AttemptContext<'_>) -> Builder + Send + Sync + 'static,
     ) -> Self {
         Self { agent: Box::new(make), ..self }
     }
 
     /// Offers only these built-in tools. Naming one of the memory tools offers all three.
     #[must_use]
-    pub fn tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn only(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { tools: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
@@ -115,8 +113,8 @@ impl Battery {
 
     /// How many attempts run at once.
     #[must_use]
-    pub fn jobs(self, jobs: usize) -> Self {
-        Self { jobs, ..self }
+    pub fn jobs(self, jobs: NonZeroUsize) -> Self {
+        Self { jobs: jobs.get(), ..self }
     }
 
     /// The most model calls in one attempt.
@@ -155,7 +153,6 @@ impl Battery {
             ("task", self.tasks.len()),
             ("model", self.models.len()),
             ("repeat", self.repeats as usize),
-            ("job", self.jobs),
             ("step", self.max_steps as usize),
         ];
         if let Some((what, _)) = counts.iter().find(|(_, count)| *count == 0) {

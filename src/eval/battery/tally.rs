@@ -2,14 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use grump_core::wording::MALFORMED;
 use grump_core::{Decision, Event, ToolCall, ToolResult};
 use serde_json::Value;
 
 use super::attempt::{Attempt, Line};
 use super::gate;
-
-/// How the loop and `parse_arguments` begin their complaints about a call's form.
-const MALFORMED: [&str; 3] = ["There is no tool named", "The arguments ", "Invalid argument"];
 
 #[derive(Default)]
 pub(super) struct Tally {

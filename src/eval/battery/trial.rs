@@ -20,6 +20,20 @@ use crate::Coding;
 const REMEMBERED_AT_MILLIS: i64 = 1_767_225_600_000;
 const DAY_MILLIS: i64 = 86_400_000;
 
+/// The attempt for which a model or an agent is being made.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct AttemptContext<'a> {
+    /// The task.
+    pub task: &'a Task,
+    /// Which try at it this is, from 1.
+    pub repeat: u32,
+    /// The agent's workspace.
+    pub workspace: &'a Workspace,
+    /// The temporary folder that holds the workspace. Give it to `Cassette::workspace`, and recordings replay in any other.
+    pub folder: &'a std::path::Path,
+}
+
 pub(super) struct Trial<'a> {
     pub(super) battery: &'a Battery,
     pub(super) task: &'a Task,
@@ -78,11 +92,11 @@ impl Trial<'_> {
         let Battery { agent: make, tools, max_steps, sandbox, .. } = self.battery;
         let (workspace, shell) = (scratch.workspace.clone(), scratch.shell(*sandbox));
         let coding = scratch.coding(shell.clone()).await?;
-        let builder =
-            make(tools.iter().fold(coding, Coding::only), &workspace, (self.provider)(self.task, &scratch.root)?)
-                .approver(Gate { policy: self.task.policy.clone().within(&workspace), workspace, shell })
-                .hook(SteadyOutput::new()?)
-                .max_steps(*max_steps);
+        let cx = AttemptContext { task: self.task, repeat: self.repeat, workspace: &workspace, folder: &scratch.root };
+        let builder = make(tools.iter().fold(coding, Coding::only), (self.provider)(&cx)?, &cx)
+            .approver(Gate { policy: self.task.policy.clone().within(&workspace), workspace, shell })
+            .hook(SteadyOutput::new()?)
+            .max_steps(*max_steps);
         if self.task.spec.memories.is_empty() {
             return Ok(builder.build()?);
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use grump_core::{ConsolidateOptions, MemoryStore};
-use grump_memory::Status;
+use grump_memory::MemoryStatus;
 use serde_json::json;
 
 use super::{Measure, MemoryEval, MemoryEvalError, cases, days_ago, scope};
@@ -31,7 +31,7 @@ pub(super) async fn measure(eval: &MemoryEval) -> Result<Vec<Measure>, MemoryEva
     let mut options = ConsolidateOptions::new(scope());
     options.now = days_ago(0);
     memory.consolidate(&options).await?;
-    let live = memory.list(&scope()).await?.into_iter().filter(|memory| memory.status == Status::Live);
+    let live = memory.list(&scope()).await?.into_iter().filter(|memory| memory.status == MemoryStatus::Live);
     let uses: HashMap<_, _> = live.map(|memory| (memory.id, memory.uses)).collect();
 
     // The uses of each survivor among a case's texts.

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use grump::memory::SqliteSessions;
 use grump::{
-    Agent, AgentError, ApprovalRequest, Approver, Claim, Decision, Entry, Outcome, SessionError, SessionStore,
-    Sessions, async_trait, tool,
+    Agent, AgentError, ApprovalRequest, Approver, Claim, Decision, Entry, ListedSession, Outcome, SessionError,
+    SessionStore, Sessions, async_trait, tool,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -75,7 +75,7 @@ impl SessionStore for Store {
         self.0.is_claimed(session).await
     }
 
-    async fn list(&self) -> Result<Vec<(String, Entry)>, SessionError> {
+    async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
         self.0.list().await
     }
 

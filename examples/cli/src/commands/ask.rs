@@ -5,8 +5,8 @@ use futures::StreamExt;
 use grump::{CancelToken, ProviderError, Request, Response, StopReason, StreamEvent, ToolCall};
 use serde_json::{Value, json};
 
+use crate::flags::model::ModelFlags;
 use crate::interrupt::unless_cancelled;
-use crate::model::ModelFlags;
 use crate::status::{Status, error_json};
 use crate::terminal::reply::{ReplyPrinter, describe_usage};
 use crate::terminal::{input, output};

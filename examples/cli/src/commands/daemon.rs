@@ -6,18 +6,19 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use grump::daemon::{Goal, GoalReport, GoalState, GoalStatus, Worker};
+use grump::daemon::{DaemonError, Goal, GoalState, GoalStatus, Worker};
 use grump::memory::Memory;
-use grump::tools::TerminalApprover;
-use grump::{AgentBuilder, ApprovalRequest, CancelToken, Event, Preview};
+use grump::tools::terminal::TerminalApprover;
+use grump::{AgentBuilder, CancelToken, Event};
 
 use self::queue::{Queue, QueueFlags, ask};
-use crate::agent::dollars;
-use crate::embedder::EmbedderFlags;
-use crate::gate::{Approve, GateFlags};
+use crate::flags::embedder::EmbedderFlags;
+use crate::flags::gate::{Approve, GateFlags};
+use crate::flags::limits::{LimitFlags, dollars};
+use crate::flags::model::ModelFlags;
 use crate::home::Home;
-use crate::model::ModelFlags;
 use crate::status::{Status, UsageError};
+use crate::terminal::goal::show;
 use crate::terminal::output;
 
 #[derive(clap::Args)]
@@ -94,12 +95,8 @@ struct Run {
     /// How often a failed check goes back to the model. The default is 3
     #[arg(long, value_name = "N")]
     max_repairs: Option<u32>,
-    /// The most model calls between two pauses
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    max_steps: Option<u32>,
-    /// Compact the history to stay within this many tokens. By default it is the model's window
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    context_window: Option<u32>,
+    #[command(flatten)]
+    limits: LimitFlags,
     /// Recall nothing and remember nothing
     #[arg(long)]
     no_memory: bool,
@@ -151,6 +148,9 @@ impl DaemonCommand {
 impl Run {
     async fn execute(self, queue: &Queue, home: &Home, cancel: &CancelToken) -> Result<Status> {
         let worker = self.worker(queue, home).await?;
+        if let Err(error @ DaemonError::Storage { .. }) = ask!(queue.list().await) {
+            output::warning(format_args!("a goal is passed over: {error}"));
+        }
         let tried = if self.once {
             ask!(queue.run_once(&worker, cancel).await)?
         } else {
@@ -173,18 +173,13 @@ impl Run {
 
     async fn worker(&self, queue: &Queue, home: &Home) -> Result<Worker> {
         let cassette = self.model.cassette(home.path())?;
-        let (gate, steps) = (self.gate.clone(), self.max_steps);
-        let (window, summarizer) = (self.context_window, self.model.summarizer(cassette.clone())?);
-        let (effort, output_tokens) = (self.model.effort, self.model.max_output_tokens);
+        let (gate, limits, model) = (self.gate.clone(), self.limits, self.model.clone());
+        let summarizer = self.model.summarizer(cassette.clone())?;
         let mut worker = ask!(queue.worker(self.model.provider(cassette.clone())?))
             .approver(self.gate.approver(Approve::Defer, &TerminalApprover::new())?)
             .shell(move |shell| gate.shell(shell))
             .agent(move |agent| {
-                let agent = steps.into_iter().fold(agent, AgentBuilder::max_steps);
-                let agent = window.into_iter().fold(agent, AgentBuilder::context_window);
-                let agent = summarizer.clone().into_iter().fold(agent, AgentBuilder::summarizer);
-                let agent = effort.into_iter().fold(agent, AgentBuilder::effort);
-                output_tokens.into_iter().fold(agent, AgentBuilder::max_output_tokens)
+                summarizer.iter().cloned().fold(model.shape(limits.bound(agent)), AgentBuilder::summarizer)
             })
             .on_event(|goal, event| match event {
                 Event::ToolCall(call) => output::note(format_args!("{}  calls {:?}", goal.id, call.name)),
@@ -219,56 +214,4 @@ async fn waiting(queue: &Queue, id: Option<String>) -> Result<GoalStatus> {
             Err(UsageError(format!("several goals wait; name one of {}", ids.join(", "))).into())
         }
     }
-}
-
-fn show(status: &GoalStatus, json: bool) -> Result<()> {
-    let GoalStatus { goal, state, .. } = status;
-    if json {
-        let mut line = serde_json::to_value(status)?;
-        line["id"] = goal.id.clone().into();
-        return output::json(&line);
-    }
-    output::row(format_args!("{}  {state:9}  {:.100}", goal.id, goal.text))?;
-    match state {
-        GoalState::Waiting { pending, .. } => pending.iter().try_for_each(show_request),
-        GoalState::Held { reason, .. } => detail(&format!("{reason} (see --max-daily-cost and --max-daily-tokens)")),
-        GoalState::Retrying { reason, at, .. } => detail(&format!("next try at {at}, after: {reason}")),
-        GoalState::Parked { reason, report, .. } => detail(reason).and(report.as_deref().map_or(Ok(()), show_report)),
-        GoalState::Done { report, .. } => show_report(report),
-        _ => Ok(()),
-    }
-}
-
-fn show_request(request: &ApprovalRequest) -> Result<()> {
-    detail(&format!("{}{}:", request.tool, if request.effect.is_protected() { ", on a protected path" } else { "" }))?;
-    match &request.preview {
-        Preview::Diff(text) | Preview::Command(text) | Preview::Text(text) if !text.is_empty() => quote(text),
-        _ => quote(&format!("{:#}", request.arguments)),
-    }
-}
-
-fn show_report(report: &GoalReport) -> Result<()> {
-    detail(&format!("branch {}{}", report.branch, if report.changes.is_empty() { ", with no changes" } else { "" }))?;
-    for change in &report.changes {
-        let lines = change.added.zip(change.removed).map(|(added, removed)| format!("+{added} -{removed}"));
-        detail(&format!("  {}  {}", change.path, lines.as_deref().unwrap_or("binary")))?;
-    }
-    match &report.check {
-        Some(check) if check.passed => detail("check passed")?,
-        Some(check) => detail("check failed:").and(quote(&check.output))?,
-        None => {}
-    }
-    let cost = report.cost.map_or("price unknown".into(), |usd| format!("${usd:.4}"));
-    detail(&format!("{} tokens in, {} out, {cost}", report.usage.input, report.usage.output))?;
-    report.worktree.iter().try_for_each(|folder| detail(&format!("worktree kept in {}", folder.display())))?;
-    quote(&report.text)
-}
-
-fn detail(line: &str) -> Result<()> {
-    Ok(output::row(format_args!("    {line}"))?)
-}
-
-/// The margin keeps a model's text from passing for the command's own.
-fn quote(text: &str) -> Result<()> {
-    text.split_terminator('\n').try_for_each(|line| detail(&format!("│ {line}")))
 }

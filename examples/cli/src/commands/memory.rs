@@ -3,19 +3,23 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use grump::memory::{Memory, Status as Standing, StoredMemory};
-use grump::providers::ProviderBuilder;
-use grump::{CancelToken, ConsolidateOptions, MemoryStore, NewMemory, RecallQuery, Recalled, Scope, Timestamp};
+use grump::memory::{Memory, MemoryStatus, StoredMemory};
+use grump::providers::{Catalog, ProviderBuilder};
+use grump::{
+    CancelToken, ConsolidateOptions, MemoryStore, NewMemory, RecallQuery, Recalled, Replaced, Scope, Timestamp,
+};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
+use crate::flags::project::ProjectFlags;
 use crate::home::Home;
 use crate::interrupt::unless_cancelled;
-use crate::project::ProjectFlags;
 use crate::status::Status;
 use crate::terminal::output;
 
 const MAX_IMPORT_BYTES: u64 = 1 << 30;
+const IMPORT_IS_TOO_LARGE: &str = "it is over 1 GiB; split it";
+const MAX_QUERY_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct MemoryCommand {
@@ -134,7 +138,7 @@ impl MemoryCommand {
             }
             Action::List { all } => {
                 let mut listed =
-                    memory.list(&scope).await?.into_iter().filter(|memory| *all || memory.status == Standing::Live);
+                    memory.list(&scope).await?.into_iter().filter(|memory| *all || memory.status == MemoryStatus::Live);
                 listed.try_for_each(|memory| self.print(json!(memory), describe(&memory)))
             }
             Action::Forget { all: true, .. } => self.count("forgotten", memory.forget_all(&scope).await?),
@@ -168,12 +172,17 @@ impl MemoryCommand {
         if asked.text != "-" {
             return self.print_recalled(&memory.recall(&asked).await?);
         }
-        let mut queries = BufReader::new(tokio::io::stdin()).lines();
-        while let Some(query) = queries.next_line().await.context("cannot read a query")? {
-            asked.text = query;
+        let mut queries = BufReader::new(tokio::io::stdin());
+        loop {
+            let mut line = String::new();
+            let read = (&mut queries).take(MAX_QUERY_BYTES + 1).read_line(&mut line).await;
+            match read.context("cannot read a query")? as u64 {
+                0 => return Ok(()),
+                1..=MAX_QUERY_BYTES => asked.text = line.trim_end().to_owned(),
+                _ => bail!("a query is over 1 MiB; give one on each line"),
+            }
             self.print_recalled(&memory.recall(&asked).await?)?;
         }
-        Ok(())
     }
 
     fn print_recalled(&self, memories: &[Recalled]) -> Result<()> {
@@ -192,17 +201,17 @@ impl MemoryCommand {
 
     async fn consolidate(&self, mut memory: Memory, options: &ConsolidateOptions, judge: Option<&str>) -> Result<()> {
         if let Some(judge) = judge {
-            let builder = ProviderBuilder::new(judge).catalog(Home::catalog()?);
+            let builder = ProviderBuilder::new(judge).catalog(Catalog::load()?);
             memory = memory.judge(self.at_base_url(builder).build()?);
         }
         let report = memory.consolidate(options).await?;
         if self.json {
             return output::json(&report);
         }
-        let lines = (report.merged.iter().map(|(id, kept)| format!("merged {id} into {kept}")))
-            .chain(report.superseded.iter().map(|(id, newer)| format!("superseded {id} by {newer}")))
+        let lines = (report.merged.iter().map(|Replaced { id, by, .. }| format!("merged {id} into {by}")))
+            .chain(report.superseded.iter().map(|Replaced { id, by, .. }| format!("superseded {id} by {by}")))
             .chain(report.archived.iter().map(|id| format!("archived {id}, which had faded")))
-            .chain(report.dropped.iter().map(|id| format!("archived {id}, which was over the cap")))
+            .chain(report.over_cap.iter().map(|id| format!("archived {id}, which was over the cap")))
             .chain(report.distilled.iter().map(|id| format!("distilled {id}")));
         let changes = lines.map(output::row).collect::<Result<Vec<()>, _>>()?.len();
         output::note(match changes {
@@ -228,10 +237,10 @@ impl MemoryCommand {
 
 fn describe(memory: &StoredMemory) -> String {
     let standing = match &memory.status {
-        Standing::Live if memory.pinned => "(pinned) ".to_owned(),
-        Standing::Live => String::new(),
-        Standing::Merged(id) => format!("(merged into {id}) "),
-        Standing::Superseded(id) => format!("(superseded by {id}) "),
+        MemoryStatus::Live if memory.pinned => "(pinned) ".to_owned(),
+        MemoryStatus::Live => String::new(),
+        MemoryStatus::Merged(id) => format!("(merged into {id}) "),
+        MemoryStatus::Superseded(id) => format!("(superseded by {id}) "),
         _ => "(archived) ".to_owned(),
     };
     format!("{}  {}  {standing}{}", memory.id, memory.at.date(), memory.text)
@@ -240,11 +249,12 @@ fn describe(memory: &StoredMemory) -> String {
 async fn read_import(file: &std::path::Path) -> Result<String> {
     let source: Box<dyn tokio::io::AsyncRead + Unpin> = match file.to_str() {
         Some("-") => Box::new(tokio::io::stdin()),
+        _ if tokio::fs::metadata(file).await?.len() > MAX_IMPORT_BYTES => bail!(IMPORT_IS_TOO_LARGE),
         _ => Box::new(tokio::fs::File::open(file).await?),
     };
     let mut bytes = Vec::new();
     if source.take(MAX_IMPORT_BYTES + 1).read_to_end(&mut bytes).await? as u64 > MAX_IMPORT_BYTES {
-        bail!("it is over 1 GiB; split it");
+        bail!(IMPORT_IS_TOO_LARGE);
     }
     String::from_utf8(bytes).map_err(|error| {
         let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();

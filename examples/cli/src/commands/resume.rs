@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use grump::{Agent, CancelToken, Run, SessionError, Sessions};
 
-use crate::agent::AgentFlags;
+use crate::flags::agent::AgentFlags;
 use crate::home::Home;
+use crate::interrupt::unless_cancelled;
 use crate::status::{Status, UsageError};
 use crate::terminal::events::{report_failed_start, watch};
 
@@ -21,7 +22,7 @@ pub struct Resume {
 
 impl Resume {
     pub async fn execute(mut self, cancel: &CancelToken) -> Result<Status> {
-        let agent = self.agent().await;
+        let agent = unless_cancelled(cancel, self.agent()).await?;
         let Self { session, flags } = self;
         let agent = agent.inspect_err(|error| report_failed_start(error, Some(&session), flags.json))?;
         let run = flags.mode.into_iter().fold(agent.resume(session), Run::mode);

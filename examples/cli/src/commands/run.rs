@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use grump::{Agent, CancelToken, Outcome, RunReport};
 
-use crate::agent::AgentFlags;
+use crate::flags::agent::AgentFlags;
 use crate::interrupt::unless_cancelled;
 use crate::status::Status;
 use crate::terminal::events::{report_failed_start, watch};
@@ -31,7 +31,7 @@ impl Run {
 
     /// The agent and its prompt. A conversation has no prompt yet.
     async fn start(&mut self, cancel: &CancelToken) -> Result<(Agent, Option<String>)> {
-        let agent = self.flags.agent().await?;
+        let agent = unless_cancelled(cancel, self.flags.agent()).await??;
         if self.prompt.is_none() && input::is_interactive() {
             return Ok((agent, None));
         }

@@ -157,7 +157,7 @@ fn show_ending(report: &RunReport) {
     if report.outcome == Outcome::Paused {
         let id = &report.session;
         output::note(format_args!(
-            "On a terminal that asks you. Or decide first: grump sessions approve {id} (or deny)."
+            "On a terminal, resuming asks you. Or decide first: grump sessions approve {id} (or deny)."
         ));
     }
 }

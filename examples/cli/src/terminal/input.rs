@@ -1,11 +1,13 @@
 //! Reading from standard input.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result};
 
 use super::output;
 use crate::status::UsageError;
+
+const MAX_PROMPT_BYTES: u64 = 64 << 20;
 
 /// Whether a person can see a question and answer it.
 pub fn is_interactive() -> bool {
@@ -18,10 +20,14 @@ pub async fn prompt(argument: Option<String>) -> Result<String> {
         Some(prompt) => prompt,
         None if io::stdin().is_terminal() => String::new(),
         None => {
-            let piped = detached(|| io::read_to_string(io::stdin())).await;
-            piped.context("cannot read the prompt from standard input")?.trim_start_matches('\u{feff}').to_owned()
+            let piped = detached(|| io::read_to_string(io::stdin().take(MAX_PROMPT_BYTES + 1))).await;
+            piped.context("cannot read the prompt from standard input")?
         }
     };
+    if prompt.len() as u64 > MAX_PROMPT_BYTES {
+        return Err(UsageError("the prompt is over 64 MiB; put it in a file for the agent to read".into()).into());
+    }
+    let prompt = prompt.trim_start_matches('\u{feff}').to_owned();
     if prompt.trim().is_empty() {
         return Err(UsageError("the prompt is empty; give it as an argument or on standard input".into()).into());
     }

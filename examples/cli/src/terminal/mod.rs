@@ -1,6 +1,7 @@
 //! All that is read from the user or shown to them.
 
 pub mod events;
+pub mod goal;
 pub mod input;
 pub mod output;
 pub mod reply;

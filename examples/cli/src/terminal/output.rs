@@ -1,4 +1,4 @@
-//! The only code that writes to standard output and standard error. It escapes all that it is given.
+//! Writes all but previews and questions to standard output and standard error. It escapes all that it is given.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -33,6 +33,11 @@ pub fn text(text: &str) -> Result<(), StdoutError> {
 /// Writes one whole line of the command's result.
 pub fn row(line: impl Display) -> Result<(), StdoutError> {
     text(&(line.to_string().replace('\n', " ") + "\n"))
+}
+
+/// Writes a model's or a file's text behind a bar, so that no line of it can pass for the command's own.
+pub fn quote(indent: &str, text: &str) -> Result<(), StdoutError> {
+    text.split_terminator('\n').try_for_each(|line| row(format_args!("{indent}│ {line}")))
 }
 
 /// Writes a line of JSON as part of the command's result.

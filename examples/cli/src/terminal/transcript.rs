@@ -1,7 +1,7 @@
 //! Shows a stored session.
 
 use anyhow::Result;
-use grump::{ApprovalRequest, Content, Preview, Role, Session};
+use grump::{ApprovalRequest, Content, Role, Session};
 
 use super::events::{count, describe_arguments, summary};
 use super::output;
@@ -25,7 +25,7 @@ pub fn show(session: &Session) -> Result<()> {
         let text = message.text();
         if !text.trim().is_empty() {
             output::text(if message.role == Role::User { "\nUser:\n" } else { "\nAgent:\n" })?;
-            quote(text.trim())?;
+            output::quote("", text.trim())?;
         }
         for part in &message.parts {
             match &part.content {
@@ -46,13 +46,5 @@ pub fn show(session: &Session) -> Result<()> {
 fn show_waiting(request: &ApprovalRequest) -> Result<()> {
     output::text("\n")?;
     output::row(format_args!("{} waits for a decision, as call {}:", request.tool, request.call_id))?;
-    match &request.preview {
-        Preview::Diff(text) | Preview::Text(text) | Preview::Command(text) if !text.is_empty() => quote(text),
-        _ => quote(&format!("{:#}", request.arguments)),
-    }
-}
-
-/// Behind a bar, so that no line of it can pass for one of ours.
-fn quote(text: &str) -> Result<()> {
-    Ok(text.split_terminator('\n').try_for_each(|line| output::row(format_args!("│ {line}")))?)
+    Ok(output::quote("", &request.describe())?)
 }

@@ -37,7 +37,7 @@ fn a_recorded_run_replays_in_another_folder_as_any_model() {
 #[test]
 fn a_child_process_replays_through_the_set_ups_environment() {
     let (cassettes, harness) = (recorded(), Harness::new([]));
-    let test = TestSetup::new("claude_cli", cassettes.path(), CassetteMode::Replay).unwrap();
+    let test = TestSetup::new(cassettes.path(), CassetteMode::Replay).unwrap();
     let finished = Ended::from(harness.bare(&RUN).envs(test.env()).output().unwrap()).with_status(0).last_json();
     assert_eq!((&finished["text"], &finished["source"]), (&json!("Changed."), &json!("borrowed")));
 

@@ -1,7 +1,8 @@
 //! Checks that any [`Backend`] should pass, for those who write one.
 //!
 //! ```
-//! use grump_memory::backend::{InMemoryBackend, conformance};
+//! # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+//! use grump::memory::backend::{InMemoryBackend, conformance};
 //!
 //! # #[tokio::main] async fn main() {
 //! assert_eq!(conformance::check_backend(InMemoryBackend::new()).await, []);

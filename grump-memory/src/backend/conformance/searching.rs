@@ -4,7 +4,7 @@ use grump_core::{MemoryStore, NewMemory, RecallQuery, Scope, Timestamp};
 
 use super::trial::{Outcome, Trial, expect, period, with};
 use crate::backend::{Record, Search, Select};
-use crate::{Memory, Status};
+use crate::{Memory, MemoryStatus};
 
 pub(super) async fn keys(trial: &Trial) -> Outcome {
     expect("the counts of an empty scope", trial.counts(trial.search("red big")).await?, (0, vec![0, 0]))?;
@@ -75,10 +75,15 @@ pub(super) async fn neighbours(trial: &Trial) -> Outcome {
 
 pub(super) async fn live_only(trial: &Trial) -> Outcome {
     let (kept, resting) = (trial.turn("a", "red", "one", 0), trial.turn("b", "red rare", "one", 1));
-    let never_live = with(trial.turn("c", "red rare", "one", 2), |memory| memory.status = Status::Archived);
+    let never_live = with(trial.turn("c", "red rare", "one", 2), |memory| memory.status = MemoryStatus::Archived);
     trial.commit([kept.save(Some(vec![0.6, 0.8])), resting.save(Some(vec![1.0, 0.0])), never_live.save(None)]).await?;
-    for status in [Status::Archived, Status::Merged("a".to_owned()), Status::Live, Status::Superseded("a".to_owned())] {
-        let (what, is_live) = (format!("with a record that is {status:?}"), status == Status::Live);
+    for status in [
+        MemoryStatus::Archived,
+        MemoryStatus::Merged("a".to_owned()),
+        MemoryStatus::Live,
+        MemoryStatus::Superseded("a".to_owned()),
+    ] {
+        let (what, is_live) = (format!("with a record that is {status:?}"), status == MemoryStatus::Live);
         trial.save([with(trial.get("b").await?, |memory| memory.status = status)]).await?;
         let (all, best, count) = if is_live { ("a b", "b", 1) } else { ("a", "a", 0) };
         expect(&format!("the candidates {what}"), trial.found(trial.search_every_way("red rare")).await?, all)?;

@@ -3,7 +3,7 @@
 use tokio::task::JoinSet;
 
 use super::trial::{Outcome, Problem, Trial, expect, with};
-use crate::Status;
+use crate::MemoryStatus;
 use crate::backend::{Change, Record, Search, Select};
 
 pub(super) async fn compare_and_set(trial: &Trial) -> Outcome {
@@ -80,12 +80,14 @@ pub(super) async fn selects(trial: &Trial) -> Outcome {
     expect("a scope never written to", trial.read(Select::All).await?, "")?;
     trial
         .save([
-            with(trial.turn("a", "red", "one", 10), |memory| memory.status = Status::Archived),
+            with(trial.turn("a", "red", "one", 10), |memory| memory.status = MemoryStatus::Archived),
             trial.turn("b", "red", "one", 9),
             trial.turn("c", "red", "two", 11),
-            with(trial.record("d", "red"), |memory| memory.status = Status::Merged("b".to_owned())),
-            with(trial.record("e", "red"), |memory| memory.status = Status::Merged("b".to_owned())),
-            with(embedded("m", trial.record("f", "red")), |memory| memory.status = Status::Superseded("b".to_owned())),
+            with(trial.record("d", "red"), |memory| memory.status = MemoryStatus::Merged("b".to_owned())),
+            with(trial.record("e", "red"), |memory| memory.status = MemoryStatus::Merged("b".to_owned())),
+            with(embedded("m", trial.record("f", "red")), |memory| {
+                memory.status = MemoryStatus::Superseded("b".to_owned())
+            }),
         ])
         .await?;
     for (select, wanted) in [
@@ -103,7 +105,7 @@ pub(super) async fn selects(trial: &Trial) -> Outcome {
         expect(&format!("{select:?}"), trial.read(select).await?, wanted)?;
     }
     let (restored, embedded_again) = (trial.get("d").await?, embedded("z", trial.get("f").await?));
-    trial.save([with(restored, |memory| memory.status = Status::Live), embedded_again]).await?;
+    trial.save([with(restored, |memory| memory.status = MemoryStatus::Live), embedded_again]).await?;
     expect("MergedInto after a change", trial.read(Select::MergedInto("b".to_owned())).await?, "e")?;
     expect("EmbeddedByOther after a change", trial.read(by_other("z")).await?, "")
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use grump_core::{MemoryError, Scope, Timestamp};
 
 use crate::backend::{Backend, Change, Record, Search, Select};
-use crate::memory::blank_record;
-use crate::{Status, StoredMemory};
+use crate::record::blank_record;
+use crate::{MemoryStatus, StoredMemory};
 
 pub(super) struct Problem(pub(super) String);
 pub(super) type Outcome<T = ()> = Result<T, Problem>;
@@ -48,7 +48,7 @@ impl Trial {
             pinned: false,
             uses: 0,
             last_used: None,
-            status: Status::Live,
+            status: MemoryStatus::Live,
             marks: Default::default(),
         };
         Record { terms: text.to_owned(), ..blank_record(memory) }

@@ -9,8 +9,8 @@ use grump_core::{MemoryError, MemoryErrorKind, Scope, async_trait};
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::{Backend, Candidates, Change, Record, Search, Select};
-use crate::database::{Cause, Database, DatabaseError, Format};
+use super::{Backend, Candidates, Change, Record, Search, Select, scope_name};
+use crate::sqlite_file::{Cause, Database, DatabaseError, Format};
 
 const FORMAT: Format = Format {
     name: "memory",
@@ -63,14 +63,15 @@ impl Backend for SqliteBackend {
 
 impl From<DatabaseError> for MemoryError {
     fn from(error: DatabaseError) -> Self {
-        let is_newer = matches!(error.cause, Cause::Newer { .. });
-        let kind = if is_newer { MemoryErrorKind::NewerVersion } else { MemoryErrorKind::Storage };
+        let kind = match &error.cause {
+            Cause::Newer { .. } => MemoryErrorKind::NewerVersion,
+            Cause::Sqlite(rusqlite::Error::FromSqlConversionFailure(.., cause)) => {
+                cause.downcast_ref().map_or(MemoryErrorKind::Storage, Self::kind)
+            }
+            _ => MemoryErrorKind::Storage,
+        };
         Self::new(kind, format!("the memory store failed at {error}"))
     }
-}
-
-fn scope_name(scope: &Scope) -> String {
-    serde_json::to_string(scope).unwrap_or_default()
 }
 
 /// A scope's number and its count of live records, if it has ever been written to.

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{find_scope, record, token};
 use crate::backend::{Candidates, Record, Search, Select, shortlist};
-use crate::memory::dot;
+use crate::math::dot;
 
 pub(super) fn select(connection: &Connection, scope: &Scope, select: &Select) -> Result<Vec<Record>> {
     let Some((scope, _)) = find_scope(connection, scope)? else { return Ok(Vec::new()) };

@@ -11,7 +11,7 @@ use tokio_postgres::error::SqlState;
 
 use super::error::{Fault, Result};
 use super::{Postgres, digest, half, migrations};
-use crate::backend::{Backend, Candidates, Change, Record, Search, Select};
+use crate::backend::{Backend, Candidates, Change, Record, Search, Select, scope_name};
 
 #[derive(Clone, Debug)]
 pub(super) struct Records {
@@ -59,10 +59,6 @@ impl Backend for Records {
     async fn scopes(&self) -> Result<Vec<Scope>, MemoryError> {
         Ok(read::scopes(&self.postgres.0).await?)
     }
-}
-
-fn scope_name(scope: &Scope) -> String {
-    serde_json::to_string(scope).unwrap_or_default()
 }
 
 /// A scope's digest.

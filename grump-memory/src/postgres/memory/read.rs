@@ -7,9 +7,9 @@ use tokio_postgres::Row;
 
 use super::ScopeKey;
 use crate::backend::{Candidates, Record, Search, Select};
-use crate::memory::compute;
 use crate::postgres::connections::Connections;
 use crate::postgres::error::{Fault, Result};
+use crate::work::compute;
 
 /// More records than this are decoded off the runtime's threads.
 const FEW: usize = 32;

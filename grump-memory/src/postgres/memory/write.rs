@@ -10,9 +10,9 @@ use tokio_postgres::types::ToSql;
 
 use super::{ScopeKey, scope_name};
 use crate::backend::{Change, Record};
-use crate::memory::compute;
 use crate::postgres::connections::Connections;
 use crate::postgres::error::Result;
+use crate::work::compute;
 
 /// Changes in a statement, which keeps it far below the protocol's 1 GB.
 const BATCH: usize = 1000;

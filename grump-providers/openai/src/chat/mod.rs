@@ -16,12 +16,13 @@ use crate::{Quirks, listing, presets};
 /// server. Otherwise the default server is OpenAI's, and a known host brings its own quirks.
 ///
 /// ```
-/// use grump_core::ModelInfo;
-/// use grump_openai::{Endpoint, OpenAiChat};
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_openai as openai; } }
+/// use grump::ModelInfo;
+/// use grump::providers::openai::{Endpoint, OpenAiChat};
 ///
 /// let ollama = OpenAiChat::new(ModelInfo::new("ollama", "qwen3"), Endpoint::new())?;
 /// let other = OpenAiChat::new(ModelInfo::new("lab", "qwen3"), Endpoint::new().base_url("http://localhost:9000"))?;
-/// # Ok::<(), grump_core::ProviderError>(())
+/// # Ok::<(), grump::ProviderError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct OpenAiChat {

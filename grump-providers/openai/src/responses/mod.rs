@@ -16,13 +16,14 @@ use crate::{Quirks, presets};
 /// A request that sets an effort also asks for a summary of the reasoning.
 ///
 /// ```
-/// use grump_core::{ModelInfo, Request};
-/// use grump_openai::{Endpoint, OpenAiResponses};
+/// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_openai as openai; } }
+/// use grump::{ModelInfo, Request};
+/// use grump::providers::openai::{Endpoint, OpenAiResponses};
 ///
 /// let model = OpenAiResponses::new(ModelInfo::new("openai", "gpt-5.4"), Endpoint::new().api_key("sk-..."))?;
 /// let body = model.request_body(&Request::new("Hello"))?;
 /// assert!(String::from_utf8_lossy(&body).contains(r#""store":false"#));
-/// # Ok::<(), grump_core::ProviderError>(())
+/// # Ok::<(), grump::ProviderError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct OpenAiResponses {

@@ -50,14 +50,14 @@ impl Rules {
     pub(in crate::shell) fn new(folders: &Folders, network: bool) -> Result<Self, ShellError> {
         let mut places = Vec::new();
         for folder in &folders.named {
-            places.push(open(folder).map_err(|source| ShellError::Folder { folder: folder.clone(), source })?);
+            places.push(open(folder).map_err(|cause| ShellError::Folder { folder: folder.clone(), cause })?);
         }
         for cache in &folders.caches {
             let _ = std::fs::create_dir(cache);
         }
         let optional = folders.temporary.iter().chain(&folders.caches).chain(&folders.locks);
         places.extend(optional.map(AsRef::as_ref).chain(DEVICES.map(Path::new)).filter_map(|path| open(path).ok()));
-        ruleset(places, network).map(Self).map_err(|error| ShellError::Sandbox { source: io::Error::other(error) })
+        ruleset(places, network).map(Self).map_err(|error| ShellError::Sandbox { cause: io::Error::other(error) })
     }
 
     /// Runs `spawn` on a short-lived thread that is under the rules, so that its child is too and we are not.

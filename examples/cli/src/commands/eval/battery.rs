@@ -1,19 +1,19 @@
 //! `grump eval battery`.
 
 use std::convert::Infallible;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use grump::eval::battery::{self, BatteryError, Progress, Report, Task};
 use grump::{AgentBuilder, CancelToken, Source};
 
+use crate::flags::model::ModelFlags;
 use crate::interrupt::unless_cancelled;
-use crate::model::ModelFlags;
 use crate::status::{Status, UsageError};
 use crate::terminal::output;
 
@@ -31,8 +31,8 @@ pub struct Battery {
     #[arg(long)]
     list: bool,
     /// How many attempts run at once
-    #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..))]
-    jobs: u16,
+    #[arg(short, long, value_name = "N", default_value = "4")]
+    jobs: NonZeroUsize,
     /// How often each model tries each task
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
     repeats: u32,
@@ -108,28 +108,25 @@ impl Battery {
 
     fn battery(&self, tasks: Vec<Task>) -> Result<battery::Battery> {
         let mut battery = battery::Battery::new(tasks)
-            .jobs(self.jobs.into())
+            .jobs(self.jobs)
             .repeats(self.repeats)
             .max_steps(self.max_steps)
             .sandbox(!self.no_sandbox);
         if let Some(names) = &self.tools {
-            battery = battery.tools(names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()));
+            battery = battery.only(names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()));
         }
         let first = &self.models.0[0];
         // One cassette for all, so that repeats add to a recording and do not replace it.
         let cassette = first.cassette(Path::new("."))?;
-        for flags in self.models.0.iter().map(Arc::clone) {
+        for flags in self.models.0.iter().cloned() {
             let (name, cassette) = (flags.provider(cassette.clone())?.info().name(), cassette.clone());
-            battery = battery.model(name, move |_, folder| {
-                Ok(flags.provider(cassette.clone().map(|cassette| cassette.workspace(folder)))?)
+            battery = battery.model(name, move |cx| {
+                Ok(flags.provider(cassette.clone().map(|cassette| cassette.workspace(cx.folder)))?)
             });
         }
-        let (system, effort, max_output_tokens) = (self.system.clone(), first.effort, first.max_output_tokens);
-        Ok(battery.agent(move |coding, _, model| {
-            let builder = system.iter().fold(coding.agent(model), AgentBuilder::system);
-            let builder = effort.into_iter().fold(builder, AgentBuilder::effort);
-            max_output_tokens.into_iter().fold(builder, AgentBuilder::max_output_tokens)
-        }))
+        let (system, first) = (self.system.clone(), first.clone());
+        Ok(battery
+            .agent(move |coding, model, _| first.shape(system.iter().fold(coding.agent(model), AgentBuilder::system))))
     }
 
     async fn watch(&self, battery: &battery::Battery, total: usize) -> Result<Report> {
@@ -198,7 +195,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 /// The model flags, once for each `--model`, and once if there is none.
-struct Models(Vec<Arc<ModelFlags>>);
+struct Models(Vec<ModelFlags>);
 
 impl Args for Models {
     fn augment_args(command: Command) -> Command {
@@ -213,16 +210,11 @@ impl Args for Models {
 
 impl FromArgMatches for Models {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut all = vec![Arc::new(ModelFlags::from_arg_matches(matches)?)];
+        let mut all = vec![ModelFlags::from_arg_matches(matches)?];
         for model in matches.get_many::<String>("model").into_iter().flatten().skip(1) {
-            // An update keeps every other value, but would turn a switch back off.
-            let is_whole = matches.value_source("no_stream") == Some(ValueSource::CommandLine);
-            let words = [format!("--model={model}")].into_iter().chain(is_whole.then(|| "--no-stream".into()));
-            let update =
-                ModelFlags::augment_args(Command::new("grump").no_binary_name(true)).try_get_matches_from(words)?;
-            let mut flags = ModelFlags::from_arg_matches(matches)?;
-            flags.update_from_arg_matches(&update)?;
-            all.push(Arc::new(flags));
+            let mut flags = all[0].clone();
+            flags.model = Some(model.clone());
+            all.push(flags);
         }
         Ok(Self(all))
     }

@@ -9,7 +9,7 @@ use grump::{CancelToken, RecallQuery};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
-use crate::embedder::EmbedderFlags;
+use crate::flags::embedder::EmbedderFlags;
 use crate::interrupt::unless_cancelled;
 use crate::status::{Status, UsageError};
 use crate::terminal::output;

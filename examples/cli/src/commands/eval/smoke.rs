@@ -1,17 +1,13 @@
 //! `grump eval smoke`.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use clap::{ArgMatches, Args, Command, FromArgMatches};
 use futures::StreamExt;
 use grump::eval::smoke::{CheckResult, Smoke, Verdict};
-use grump::providers::ProviderBuilder;
+use grump::providers::{Catalog, ProviderBuilder};
 use grump::{CancelToken, Source};
 
-use crate::home::Home;
+use crate::flags::model::ModelFlags;
 use crate::interrupt::unless_cancelled;
-use crate::model::ModelFlags;
 use crate::status::Status;
 use crate::terminal::output;
 
@@ -25,11 +21,8 @@ pub struct SmokeCommand {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    given: Given,
+    model: ModelFlags,
 }
-
-/// The model flags as they were given, so that the checks can vary them.
-struct Given(ArgMatches);
 
 impl SmokeCommand {
     pub async fn execute(self, cancel: &CancelToken) -> Result<Status> {
@@ -46,37 +39,26 @@ impl SmokeCommand {
     }
 
     fn smoke(&self) -> Result<Smoke> {
-        let Given(given) = &self.given;
-        let base_url = given.get_one("base_url").cloned().or_else(|| variable("GRUMP_BASE_URL"));
-        let from_variable = || variable("GRUMP_MODEL").filter(|_| !given.contains_id("profile"));
-        let model = given.get_one("model").cloned().or_else(from_variable);
-        let model = model.map(|model| with_provider(&model, base_url.is_some())).transpose()?;
-        let mut words: Vec<_> = model.iter().map(|model| format!("--model={model}")).collect();
-        words.extend(base_url.iter().map(|url| format!("--base-url={url}")));
+        let mut flags = self.model.clone();
+        flags.base_url = flags.base_url.or_else(|| variable("GRUMP_BASE_URL"));
+        let has_base_url = flags.base_url.is_some();
+        let model = flags.model.or_else(|| variable("GRUMP_MODEL").filter(|_| flags.profile.is_none()));
+        flags.model = model.map(|model| with_provider(&model, has_base_url)).transpose()?;
+        let cassette = flags.cassette(&std::env::current_dir()?)?;
 
-        let streaming = self.given.and(&words)?;
-        words.push("--no-stream".to_owned());
-        let cassette = streaming.cassette(&std::env::current_dir()?)?;
-        let mut smoke = Smoke::new(self.given.and(&words)?.provider(cassette.clone())?);
-        if !given.get_flag("no_stream") {
-            smoke = smoke.streaming(streaming.provider(cassette.clone())?);
-        }
-        smoke = streaming.effort.into_iter().fold(smoke, Smoke::effort);
-        smoke = streaming.max_output_tokens.into_iter().fold(smoke, Smoke::max_output_tokens);
-
+        let streaming = (!flags.no_stream).then(|| flags.provider(cassette.clone())).transpose()?;
+        flags.no_stream = true;
+        let mut smoke = streaming.into_iter().fold(Smoke::new(flags.provider(cassette.clone())?), Smoke::streaming);
+        smoke = flags.effort.into_iter().fold(smoke, Smoke::effort);
+        smoke = flags.max_output_tokens.into_iter().fold(smoke, Smoke::max_output_tokens);
         let Some(model) = &self.embedding_model else { return Ok(smoke) };
-        let mut embedder = ProviderBuilder::new(with_provider(model, base_url.is_some())?).catalog(Home::catalog()?);
-        embedder = base_url.iter().fold(embedder, ProviderBuilder::base_url);
-        embedder = cassette.into_iter().fold(embedder, ProviderBuilder::cassette);
-        embedder = given.get_one("max_retries").copied().into_iter().fold(embedder, ProviderBuilder::max_retries);
-        let timeout = given.get_one::<Duration>("idle_timeout").copied();
-        Ok(smoke.embedder(timeout.into_iter().fold(embedder, ProviderBuilder::idle_timeout).build_embedder()?))
+        Ok(smoke.embedder(flags.embedder(with_provider(model, has_base_url)?, cassette)?))
     }
 }
 
 /// A bare id that is not in the catalog, on a server of the user's, is taken to speak Chat Completions.
 fn with_provider(model: &str, has_base_url: bool) -> Result<String> {
-    let (model, catalog) = (model.trim(), Home::catalog()?);
+    let (model, catalog) = (model.trim(), Catalog::load()?);
     let found = ProviderBuilder::new(model).catalog(catalog.clone()).info();
     let is_known = found.is_ok_and(|found| found.id != model || catalog.find(&found.provider, model).is_some());
     Ok(if has_base_url && !is_known { format!("openai-chat/{model}") } else { model.to_owned() })
@@ -104,35 +86,4 @@ fn print(result: &CheckResult) -> Result<()> {
         }
     }
     Ok(())
-}
-
-impl Given {
-    /// The flags, with `words` in place of what was given for the same ones.
-    fn and(&self, words: &[String]) -> Result<ModelFlags> {
-        let parser = ModelFlags::augment_args_for_update(Command::new("grump").no_binary_name(true));
-        let mut flags = ModelFlags::from_arg_matches(&self.0)?;
-        flags.update_from_arg_matches(&parser.try_get_matches_from(words)?)?;
-        Ok(flags)
-    }
-}
-
-impl FromArgMatches for Given {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(matches.clone()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        self.0 = matches.clone();
-        Ok(())
-    }
-}
-
-impl Args for Given {
-    fn augment_args(command: Command) -> Command {
-        ModelFlags::augment_args(command)
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        ModelFlags::augment_args_for_update(command)
-    }
 }

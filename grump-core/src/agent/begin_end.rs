@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::driver::Driver;
-use crate::memory::{blocks_in, fit_to_budget, recall_query, render, run_note, shows};
+use super::note::run_note;
+use crate::memory::{blocks_in, fit_to_budget, recall_query, render, shows};
 use crate::session::{Fact, Opening, check_session_id};
 use crate::{AgentError, Content, Event, Message, Mode, NewMemory, Outcome, Recalled, Role, SessionError};
 

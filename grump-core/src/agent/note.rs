@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::block::{blocks_in, body, is_block};
-use super::tools::{RECALL, REMEMBER};
+use crate::memory::{blocks_in, body, own_words};
 use crate::session::State;
-use crate::{Message, Mode, ToolCall};
+use crate::wording::{RECALL, REMEMBER};
+use crate::{Message, ToolCall, mask_secrets};
 
 const MAX_ASKED_CHARS: usize = 300;
 const MAX_ANSWER_CHARS: usize = 500;
@@ -15,7 +15,7 @@ const MAX_ACTIONS: usize = 8;
 const ECHO_SHARE: f64 = 0.6;
 
 /// What was asked and done since the latest prompt, or nothing if the run only dealt in memories.
-pub(crate) fn run_note(state: &State) -> Option<String> {
+pub(super) fn run_note(state: &State) -> Option<String> {
     let run = state.since_prompt();
     let results = || run.iter().flat_map(|message| message.tool_results()).filter(|result| !result.is_error);
     // A note of this run would bring back what was just erased.
@@ -40,12 +40,6 @@ pub(crate) fn run_note(state: &State) -> Option<String> {
     ];
     let lines = lines.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}"));
     Some(lines.collect::<Vec<_>>().join("\n")).filter(|note| !note.is_empty())
-}
-
-/// A prompt without the memories and the notice of a mode that rode on it.
-pub(crate) fn own_words(prompt: &Message) -> String {
-    let texts = prompt.parts.iter().filter_map(|part| part.as_text());
-    texts.filter(|text| !is_block(text) && Mode::of_notice(text).is_none()).collect::<Vec<_>>().join(" ")
 }
 
 /// The latest distinct calls that succeeded, each with the path that it touched.
@@ -85,9 +79,10 @@ fn words(text: &str) -> impl Iterator<Item = String> {
         .map(str::to_lowercase)
 }
 
-/// The first words of `text` on one line. Cutting between words leaves a secret whole, so a store can still mask it.
+/// The first words of `text` on one line. Secrets are masked first, since half of one is not recognised.
 fn shorten(text: &str, max_chars: usize) -> String {
     let line = text.split_whitespace().take(max_chars).collect::<Vec<_>>().join(" ");
+    let line = mask_secrets(&line).into_owned();
     let Some((end, _)) = line.char_indices().nth(max_chars) else { return line };
     let cut = line[..end].rfind(' ').filter(|space| *space > end / 2).unwrap_or(end);
     format!("{}…", &line[..cut])

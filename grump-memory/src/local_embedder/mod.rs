@@ -24,8 +24,9 @@ const BYTES_READ: usize = 32 * 1024;
 /// zero. Clones share the model.
 ///
 /// ```no_run
-/// use grump_core::{Embedder, TextKind};
-/// use grump_memory::LocalEmbedder;
+/// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
+/// use grump::{Embedder, TextKind};
+/// use grump::memory::LocalEmbedder;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let embedder = LocalEmbedder::from_hub().await?;

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use grump::tools::{Policy, Shell, TerminalApprover};
+use grump::tools::terminal::TerminalApprover;
+use grump::tools::{Policy, Shell};
 use grump::{Approver, Decision};
 
 use crate::status::UsageError;
@@ -74,6 +75,6 @@ impl GateFlags {
         if !self.no_sandbox && (!status.confines_writes() || self.no_network && !status.blocks_udp()) {
             output::warning(status);
         }
-        if self.allow_destructive { shell.allow_destructive() } else { shell }
+        shell.allow_destructive(self.allow_destructive)
     }
 }

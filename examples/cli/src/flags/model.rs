@@ -8,27 +8,26 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use grump::providers::openai::Quirks;
 use grump::providers::replay::{Cassette, CassetteMode};
-use grump::providers::{Catalog, DEFAULT_MODEL, Profile, ProviderBuilder, Router, Task, Tier, cassette_from_env};
-use grump::{Effort, Provider, Timestamp};
+use grump::providers::{Catalog, DEFAULT_MODEL, Profile, ProviderBuilder, Router, TaskKind, Tier, cassette_from_env};
+use grump::{AgentBuilder, Effort, Embedder, Provider, Timestamp};
 
-use crate::home::Home;
 use crate::terminal::output;
 
 const MAIN: &str = "main";
 const LIGHT: &str = "light";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
     /// The model, such as `ollama/qwen3`. By default it is the profile's, or else `claude-opus-4-8`
     #[arg(long, value_name = "[PROVIDER/]ID")]
-    model: Option<String>,
+    pub model: Option<String>,
     /// A file that maps roles to models: a path, a name in $GRUMP_HOME/profiles, or `claude_cli`. Also GRUMP_PROFILE
     #[arg(long, value_name = "NAME")]
-    profile: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
     /// The server to call instead of the provider's own. With it, a key is optional
     #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
+    pub base_url: Option<String>,
     /// Retries after the first try
     #[arg(long, value_name = "N")]
     max_retries: Option<u32>,
@@ -37,7 +36,7 @@ pub struct ModelFlags {
     idle_timeout: Option<Duration>,
     /// Ask the server for one whole reply
     #[arg(long)]
-    no_stream: bool,
+    pub no_stream: bool,
     /// How hard the model thinks: none, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", value_parser = effort)]
     pub effort: Option<Effort>,
@@ -82,7 +81,7 @@ impl ModelFlags {
         if self.model.is_some() && self.profile.is_some() {
             output::warning(format_args!("--model is given, so nothing in --profile is used"));
         }
-        let catalog = Home::catalog()?;
+        let catalog = Catalog::load()?;
         let builder = self.main(&catalog)?;
         let model = builder.info()?;
         if let Some(entry) = catalog.find(&model.provider, &model.id).filter(|entry| entry.is_retired(Timestamp::now()))
@@ -95,7 +94,7 @@ impl ModelFlags {
 
     /// The model for summaries, unless that is left to the main one.
     pub fn summarizer(&self, cassette: Option<Cassette>) -> Result<Option<Arc<dyn Provider>>> {
-        let catalog = Home::catalog()?;
+        let catalog = Catalog::load()?;
         let main = self.main(&catalog)?;
         let vendor = main.info()?.provider;
         if let Some(light) = self.profile()?.and_then(|profile| profile.role(LIGHT).ok()) {
@@ -111,8 +110,20 @@ impl ModelFlags {
         });
         let router = Router::new().catalog(catalog.clone()).account(&vendor, |_| self.tuned(main, cassette))?;
         let is_light = |id: &str| catalog.find(&vendor, id).is_some_and(|entry| entry.tier == Some(Tier::Light));
-        let has_light = router.models(Task::Summarize).iter().any(|model| is_light(&model.id));
-        Ok((has_light && !is_elsewhere).then(|| router.provider(Task::Summarize)).transpose()?)
+        let has_light = router.models(TaskKind::Summarize).iter().any(|model| is_light(&model.id));
+        Ok((has_light && !is_elsewhere).then(|| router.provider(TaskKind::Summarize)).transpose()?)
+    }
+
+    /// An embedding model at the same server.
+    pub fn embedder(&self, model: String, cassette: Option<Cassette>) -> Result<Arc<dyn Embedder>> {
+        let builder = self.at_server(ProviderBuilder::new(model).catalog(Catalog::load()?));
+        Ok(self.tuned(builder, cassette).build_embedder()?)
+    }
+
+    /// Passes on the flags that shape each request.
+    pub fn shape<P: Provider>(&self, agent: AgentBuilder<P>) -> AgentBuilder<P> {
+        let agent = self.effort.into_iter().fold(agent, AgentBuilder::effort);
+        self.max_output_tokens.into_iter().fold(agent, AgentBuilder::max_output_tokens)
     }
 
     /// With the flags that say which server is called.

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use grump_core::{ConsolidationReport, Timestamp};
+use grump_core::{ConsolidationReport, Replaced, Timestamp};
 
 use super::duplicate::fingerprint;
-use super::{Record, Settings, Status, factors};
+use super::{Settings, factors};
+use crate::record::{MemoryStatus, Record};
 
 const MIN_IDLE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Look-alikes are sought among the latest holders of a memory's rarest terms, which keeps the work linear.
@@ -16,13 +17,13 @@ const LOOK_ALIKES: usize = 3;
 const MIN_OVERLAP: f64 = 0.3;
 
 /// A scope's live records, oldest first, and what has been decided about them.
-pub(super) struct Tidying {
+pub(super) struct Plan {
     pub(super) records: Vec<Record>,
     pub(super) report: ConsolidationReport,
     changed: BTreeSet<usize>,
 }
 
-impl Tidying {
+impl Plan {
     pub(super) fn new(mut records: Vec<Record>) -> Self {
         records.retain(Record::is_live);
         records.sort_by_key(Record::age_order);
@@ -54,24 +55,24 @@ impl Tidying {
     pub(super) fn merge(&mut self, duplicate: usize, survivor: usize) {
         let survivor_id = self.records[survivor].memory.id.clone();
         let gone = &mut self.edit(duplicate).memory;
-        gone.status = Status::Merged(survivor_id.clone());
+        gone.status = MemoryStatus::Merged(survivor_id.clone());
         let gone = gone.clone();
         let kept = &mut self.edit(survivor).memory;
         kept.uses = kept.uses.saturating_add(gone.uses).saturating_add(1);
         (kept.salience, kept.pinned) = (kept.salience.max(gone.salience), kept.pinned || gone.pinned);
         kept.last_used = kept.last_used.max(gone.last_used);
-        self.report.merged.push((gone.id, survivor_id));
+        self.report.merged.push(Replaced::new(gone.id, survivor_id));
     }
 
     pub(super) fn supersede(&mut self, older: usize, newer: usize) {
         let newer_id = self.records[newer].memory.id.clone();
         let outdated = &mut self.edit(older).memory;
-        outdated.status = Status::Superseded(newer_id.clone());
+        outdated.status = MemoryStatus::Superseded(newer_id.clone());
         let (id, salience) = (outdated.id.clone(), outdated.salience);
         // A correction brings few new words, yet matters as much as what it corrects.
         let current = &mut self.edit(newer).memory;
         current.salience = current.salience.max(salience);
-        self.report.superseded.push((id, newer_id));
+        self.report.superseded.push(Replaced::new(id, newer_id));
     }
 
     /// Archives what has faded, and then the weakest of any excess. Pinned memories stay, even over the cap.
@@ -82,12 +83,12 @@ impl Tidying {
             let memory = &self.records[position].memory;
             let (strength, is_important) =
                 (factors::strength(memory, now, settings), memory.salience >= settings.important);
-            if memory.status != Status::Live || memory.pinned {
+            if memory.status != MemoryStatus::Live || memory.pinned {
                 continue;
             }
             if !is_important && strength < settings.min_strength && factors::idle(memory, now) >= MIN_IDLE {
                 self.report.archived.push(memory.id.clone());
-                self.edit(position).memory.status = Status::Archived;
+                self.edit(position).memory.status = MemoryStatus::Archived;
                 live -= 1;
             } else {
                 kept.push((is_important, strength, position));
@@ -95,8 +96,8 @@ impl Tidying {
         }
         kept.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         for (.., position) in kept.into_iter().take(live.saturating_sub(settings.max_memories)) {
-            self.report.dropped.push(self.records[position].memory.id.clone());
-            self.edit(position).memory.status = Status::Archived;
+            self.report.over_cap.push(self.records[position].memory.id.clone());
+            self.edit(position).memory.status = MemoryStatus::Archived;
         }
     }
 

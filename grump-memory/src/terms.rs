@@ -11,7 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 /// A term is cut to this, which leaves a hash or a long name unique.
 const MAX_TERM_CHARS: usize = 48;
 const MAX_LABEL_WORDS: usize = 3;
-pub(super) const GRAM: usize = 4;
+pub(crate) const GRAM: usize = 4;
 
 /// Words that say nothing of a topic.
 static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -79,7 +79,7 @@ const IRREGULAR: [(&str, &str); 36] = [
 ///
 /// Parts that touch, as in `parseHttpHeader`, `parse_http_header` or `src/lib.rs`, also give each neighbouring pair
 /// joined. So every spelling of a name has the same terms, and a script without spaces is indexed by its bigrams.
-pub(super) fn of(text: &str) -> Vec<String> {
+pub(crate) fn of(text: &str) -> Vec<String> {
     let stemmer = Stemmer::create(Algorithm::English);
     let stem = |word: &str| {
         let word = IRREGULAR.binary_search_by_key(&word, |(past, _)| past).map_or(word, |found| IRREGULAR[found].1);
@@ -118,31 +118,31 @@ fn parts(chunk: &str) -> Vec<String> {
 }
 
 /// How many of a text's first terms are a label such as `error:`.
-pub(super) fn label_length(text: &str) -> usize {
+pub(crate) fn label_length(text: &str) -> usize {
     let label = text.split_once(": ").map_or("", |(label, _)| label);
     let is_label = label.split_whitespace().nth(MAX_LABEL_WORDS).is_none() && !label.contains('\n');
     if is_label { of(label).len() } else { 0 }
 }
 
-pub(super) fn is_weak(term: &str) -> bool {
+pub(crate) fn is_weak(term: &str) -> bool {
     let is_one_letter = term.chars().nth(1).is_none();
     is_one_letter || WEAK_TERMS.contains(term)
 }
 
 /// A term's first gram as a key. With [`tail_key`], it finds words that are longer, shorter or misspelt.
-pub(super) fn head_key(term: &str) -> Option<String> {
+pub(crate) fn head_key(term: &str) -> Option<String> {
     let (last, _) = term.char_indices().nth(GRAM - 1).filter(|_| !term.starts_with(char::is_numeric))?;
     Some(format!("‹{}", &term[..term.ceil_char_boundary(last + 1)]))
 }
 
-pub(super) fn tail_key(term: &str) -> Option<String> {
+pub(crate) fn tail_key(term: &str) -> Option<String> {
     let is_long = term.chars().nth(GRAM + 1).is_some() && !term.ends_with(char::is_numeric);
     let (start, _) = term.char_indices().nth_back(GRAM - 1).filter(|_| is_long)?;
     Some(format!("{}›", &term[start..]))
 }
 
 /// The character grams of a term, whose two ends count as characters.
-pub(super) fn grams(term: &str) -> impl Iterator<Item = [char; GRAM]> {
+pub(crate) fn grams(term: &str) -> impl Iterator<Item = [char; GRAM]> {
     let window = |gram: &mut [char; GRAM], c| {
         *gram = [gram[1], gram[2], gram[3], c];
         Some(*gram)

@@ -8,7 +8,7 @@ use grump::memory::Memory;
 use grump::providers::ProviderBuilder;
 use grump::tools::Workspace;
 
-use crate::embedder::EmbedderFlags;
+use crate::flags::embedder::EmbedderFlags;
 use crate::home::Home;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ impl ProjectFlags {
     }
 
     pub fn scope(&self) -> Result<Scope> {
-        Ok(Scope::project(self.workspace()?.root().to_string_lossy()))
+        Ok(Scope::folder(self.workspace()?.root()))
     }
 
     /// The memory with its embedder. `settings` apply to one that is a provider's.

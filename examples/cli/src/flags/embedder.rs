@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use grump::Embedder;
-use grump::providers::ProviderBuilder;
-
-use crate::home::Home;
+use grump::providers::{Catalog, ProviderBuilder};
 
 #[derive(clap::Args)]
 pub struct EmbedderFlags {
@@ -28,7 +26,7 @@ impl EmbedderFlags {
             "none" | "" => Ok(None),
             "local" => self.local_embedder().await.map(Some),
             _ => {
-                let builder = settings(ProviderBuilder::new(&self.embedder).catalog(Home::catalog()?));
+                let builder = settings(ProviderBuilder::new(&self.embedder).catalog(Catalog::load()?));
                 Ok(Some(self.embedder_at.iter().fold(builder, ProviderBuilder::base_url).build_embedder()?))
             }
         }

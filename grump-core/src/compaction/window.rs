@@ -1,54 +1,17 @@
 //! How full the window is. It goes by the usage that providers report, and estimates only what came after.
 
-use crate::{Content, Message, ModelInfo, Request, Usage};
+use crate::tokens::{Meter, tokens_in};
+use crate::{ModelInfo, Request};
 
-const IMAGE_TOKENS: u64 = 1500;
-const PART_TOKENS: u64 = 8;
 const MAX_REPLY_RESERVE: u32 = 32_000;
 /// How often a request may be refused as too long, with a compaction after each, before the run fails.
 /// Each leaves about a third, so this is enough for a history of a thousand windows.
 const MAX_OVERFLOWS: u32 = 8;
 
-/// An estimate. Other scripts take about a token for each two bytes.
-pub(crate) fn tokens_in(text: &str) -> u64 {
-    let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|byte| !byte.is_ascii()).count() };
-    (text.len() + wide).div_ceil(4) as u64
-}
-
-pub(super) fn tokens_of(message: &Message) -> u64 {
-    let tokens = message.parts.iter().map(|part| match &part.content {
-        Content::Text(text) | Content::Reasoning(text) => tokens_in(text),
-        Content::ToolCall(call) => tokens_in(&call.name) + tokens_in(&call.arguments),
-        Content::ToolResult(result) => tokens_in(&result.text) + IMAGE_TOKENS * result.images.len() as u64,
-        Content::Image(_) => IMAGE_TOKENS,
-        Content::Opaque => 0,
-    });
-    tokens.map(|tokens| tokens + PART_TOKENS).sum()
-}
-
 /// The most tokens in a request that leave room for a reply.
 pub(crate) fn input_limit(model: &ModelInfo, window: Option<u32>) -> Option<u64> {
     let less_reply = |window: u32| window - (window / 4).min(MAX_REPLY_RESERVE);
     window.or(model.context_window).map(less_reply).into_iter().chain(model.max_input).min().map(u64::from)
-}
-
-/// The size of a history, kept up as it grows.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Meter {
-    estimate: u64,
-    /// The latest request's size as its provider counted it, and the estimate of its messages.
-    counted: Option<(u64, u64)>,
-}
-
-impl Meter {
-    pub(crate) fn add(&mut self, message: &Message) {
-        self.estimate += tokens_of(message);
-    }
-
-    /// Call this before the reply is added.
-    pub(crate) fn note_usage(&mut self, usage: Usage) {
-        self.counted = Some((usage.input, self.estimate)).filter(|_| usage.input > 0);
-    }
 }
 
 /// One run's knowledge of its model's window.

@@ -1,15 +1,16 @@
 //! A memory as it is stored.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use grump_core::{MemoryError, MemoryErrorKind, Scope, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::terms;
 use crate::backend::Change;
+use crate::terms;
 
 /// It also covers how `terms` are made.
-pub(super) const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 
 /// A memory, with its strength and history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +40,7 @@ pub struct StoredMemory {
     pub last_used: Option<Timestamp>,
     /// Whether it can be recalled, and if not, why.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub status: Status,
+    pub status: MemoryStatus,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) marks: Marks,
 }
@@ -48,7 +49,7 @@ pub struct StoredMemory {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Status {
+pub enum MemoryStatus {
     /// It can.
     #[default]
     Live,
@@ -110,13 +111,13 @@ impl Record {
 
     /// Whether it can be recalled.
     pub fn is_live(&self) -> bool {
-        self.memory.status == Status::Live
+        self.memory.status == MemoryStatus::Live
     }
 
     /// The id of the record that it was merged into.
     pub fn merged_into(&self) -> Option<&str> {
         match &self.memory.status {
-            Status::Merged(id) => Some(id),
+            MemoryStatus::Merged(id) => Some(id),
             _ => None,
         }
     }
@@ -160,7 +161,7 @@ impl Record {
     pub(crate) fn save(mut self, vector: Option<Vec<f32>>) -> Change {
         let change = self.erase();
         // A record that is erased and added again starts from a new serial, so it never repeats a revision.
-        self.revision = self.revision.max(self.serial) + 1;
+        self.revision = self.revision.max(self.serial).wrapping_add(1);
         Change { record: Some(self), vector, ..change }
     }
 
@@ -188,4 +189,27 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::E
 
 fn newer(version: u32) -> String {
     format!("a memory has format version {version}, and this grump reads up to {VERSION}; upgrade grump")
+}
+
+pub(crate) fn blank_record(memory: StoredMemory) -> Record {
+    let (serial, terms) = (next_serial(), String::new());
+    Record {
+        version: VERSION,
+        memory,
+        revision: 0,
+        serial,
+        turn: 0,
+        tokens: 0,
+        terms,
+        label: 0,
+        mentions_time: false,
+        embedder: None,
+    }
+}
+
+/// Microseconds, nudged so that they always rise within a process.
+fn next_serial() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_max(Timestamp::now().unix_millis().unsigned_abs() * 1000, Ordering::Relaxed);
+    LAST.fetch_add(1, Ordering::Relaxed)
 }

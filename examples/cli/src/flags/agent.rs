@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use grump::providers::ProviderBuilder;
-use grump::tools::TerminalApprover;
 use grump::tools::mcp::McpServer;
+use grump::tools::terminal::TerminalApprover;
+use grump::wording::MEMORY_TOOLS;
 use grump::{Agent, AgentBuilder, Coding, Mode, Tool, ask_user};
 
-use crate::gate::{Approve, GateFlags};
+use crate::flags::gate::{Approve, GateFlags};
+use crate::flags::limits::{LimitFlags, dollars};
+use crate::flags::model::ModelFlags;
+use crate::flags::project::ProjectFlags;
 use crate::home::Home;
-use crate::model::ModelFlags;
-use crate::project::ProjectFlags;
 use crate::status::UsageError;
 use crate::terminal::input;
-
-const MEMORY_TOOLS: [&str; 3] = ["remember", "recall", "forget"];
 
 #[derive(clap::Args)]
 pub struct AgentFlags {
@@ -30,15 +30,11 @@ pub struct AgentFlags {
     /// Also offer the tools of this MCP server: a command line or a URL. Repeatable
     #[arg(long, value_name = "COMMAND")]
     mcp: Vec<String>,
-    /// The most model calls in one run
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    max_steps: Option<u32>,
+    #[command(flatten)]
+    limits: LimitFlags,
     /// Stop before the next model call once the run has cost this much
     #[arg(long, value_name = "USD", value_parser = dollars)]
     max_cost: Option<f64>,
-    /// Compact the history to stay within this many tokens. By default it is the model's window
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    context_window: Option<u32>,
     /// Recall nothing and remember nothing
     #[arg(long)]
     no_memory: bool,
@@ -71,12 +67,9 @@ impl AgentFlags {
             .tools(self.mcp_tools().await?)
             .approver(approver)
             .sessions(home.sessions().await?);
-        builder = self.max_steps.into_iter().fold(builder, AgentBuilder::max_steps);
+        builder = self.model.shape(self.limits.bound(builder));
         builder = self.max_cost.into_iter().fold(builder, AgentBuilder::max_cost);
-        builder = self.context_window.into_iter().fold(builder, AgentBuilder::context_window);
         builder = self.model.summarizer(cassette.clone())?.into_iter().fold(builder, AgentBuilder::summarizer);
-        builder = self.model.effort.into_iter().fold(builder, AgentBuilder::effort);
-        builder = self.model.max_output_tokens.into_iter().fold(builder, AgentBuilder::max_output_tokens);
         if !has_memory {
             return Ok(builder.build()?);
         }
@@ -115,11 +108,4 @@ fn asking(terminal: TerminalApprover) -> Arc<dyn Tool> {
         let terminal = terminal.clone();
         async move { if input::is_interactive() { terminal.ask(&question).await } else { None } }
     }))
-}
-
-pub fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
-        .ok_or("give a number of US dollars, such as 0.50")
 }

@@ -1,0 +1,27 @@
+//! The flags that bound a run.
+
+use grump::{AgentBuilder, Provider};
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct LimitFlags {
+    /// The most model calls before the run ends or pauses
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+    /// Compact the history to stay within this many tokens. By default it is the model's window
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    context_window: Option<u32>,
+}
+
+impl LimitFlags {
+    pub fn bound<P: Provider>(self, agent: AgentBuilder<P>) -> AgentBuilder<P> {
+        let agent = self.max_steps.into_iter().fold(agent, AgentBuilder::max_steps);
+        self.context_window.into_iter().fold(agent, AgentBuilder::context_window)
+    }
+}
+
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
+        .ok_or("give a number of US dollars, such as 0.50")
+}

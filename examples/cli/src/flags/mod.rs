@@ -1,0 +1,8 @@
+//! The flags that several commands share.
+
+pub mod agent;
+pub mod embedder;
+pub mod gate;
+pub mod limits;
+pub mod model;
+pub mod project;
