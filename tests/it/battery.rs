@@ -297,6 +297,9 @@ fn an_unsound_task_is_refused_with_the_cause() {
         ("answer_has = ['b']", "answer_has = ['c']", "own solution fails"),
         ("answer_has = ['b']", "unchanged = ['a']", "doing nothing passes"),
         ("answer = 'b'", "edits = [{path = 'a', old = 'y', new = 'z'}]", "not in a"),
+        ("answer = 'b'", &format!("edits = [{}]", "{path = 'a', old = 'x', new = 'xx'},".repeat(60)), "over 4 MiB"),
+        ("['b']", &format!("[{}]", "'b',".repeat(1_001)), "over 1,000"),
+        ("version = 1", &format!("version = 1 {}", " ".repeat(1 << 20)), "larger than 1 MiB"),
     ] {
         let error = Task::parse("own", &OWN.replace(old, new)).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

@@ -27,6 +27,8 @@ struct Shelf {
     live: BTreeSet<i64>,
     postings: HashMap<String, BTreeSet<i64>>,
     turns: BTreeSet<(String, u64, i64)>,
+    /// The id that a record was merged into, and the record's row.
+    merged: BTreeSet<(String, i64)>,
 }
 
 impl InMemoryBackend {
@@ -103,6 +105,7 @@ impl Shelf {
     fn index(&mut self, row: i64, record: &Record) {
         self.ids.insert(record.memory().id.clone(), row);
         self.turns.extend(record.memory().session.clone().map(|session| (session, record.turn(), row)));
+        self.merged.extend(record.merged_into().map(|id| (id.to_owned(), row)));
         if record.is_live() {
             self.live.insert(row);
             record.keys().into_iter().for_each(|key| _ = self.postings.entry(key).or_default().insert(row));
@@ -113,6 +116,7 @@ impl Shelf {
         self.ids.remove(&record.memory().id);
         self.live.remove(&row);
         self.turns.remove(&(record.memory().session.clone().unwrap_or_default(), record.turn(), row));
+        self.merged.remove(&(record.merged_into().unwrap_or_default().to_owned(), row));
         for key in record.keys() {
             if self.postings.get_mut(&key).is_some_and(|rows| rows.remove(&row) && rows.is_empty()) {
                 self.postings.remove(&key);
@@ -151,7 +155,10 @@ impl Backend for InMemoryBackend {
             let records: Vec<_> = match select {
                 Select::All => all.collect(),
                 Select::Ids(ids) => ids.iter().filter_map(|id| shelves.record(*shelf.ids.get(id)?)).collect(),
-                Select::MergedInto(id) => all.filter(|record| record.merged_into() == Some(&id)).collect(),
+                Select::MergedInto(id) => {
+                    let rows = shelf.merged.range((id.clone(), i64::MIN)..=(id, i64::MAX));
+                    rows.filter_map(|(_, row)| shelves.record(*row)).collect()
+                }
                 Select::LastOfSession(session) => Vec::from_iter(
                     shelf.session(&session, 0..=u64::MAX).next_back().and_then(|row| shelves.record(row)),
                 ),

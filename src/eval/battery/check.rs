@@ -37,6 +37,12 @@ impl Check {
         self.unchanged.iter().chain(self.files.keys()).chain(self.hidden.keys())
     }
 
+    /// How many texts it looks for.
+    pub(super) fn phrases(&self) -> usize {
+        let of_files = self.files.values().flat_map(|file| [&file.has, &file.lacks]);
+        [&self.answer_has, &self.answer_lacks, &self.output_has].into_iter().chain(of_files).map(Vec::len).sum()
+    }
+
     /// Refuses a check that the reference solution fails or that doing nothing passes, as far as no command is needed.
     pub(super) fn validate(&self, goal: &str, before: &Files, solved: &Files, answer: &str) -> Result<(), String> {
         if let Some(path) = self.unchanged.iter().find(|path| !before.contains_key(*path)) {

@@ -36,9 +36,3 @@ pub enum BatteryError {
     #[error("cannot work in a temporary folder: {0}")]
     Io(io::Error),
 }
-
-impl From<io::Error> for BatteryError {
-    fn from(error: io::Error) -> Self {
-        Self::Io(error)
-    }
-}

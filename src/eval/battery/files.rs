@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 pub(super) type Files = BTreeMap<String, String>;
 
 const BUILD_OUTPUT: [&str; 6] = ["target", "node_modules", "__pycache__", ".pytest_cache", ".git", "Cargo.lock"];
-const MAX_TEXT_BYTES: usize = 4 * 1024 * 1024;
+pub(super) const MAX_TEXT_BYTES: usize = 4 * 1024 * 1024;
 const MAX_ENTRIES: usize = 10_000;
 /// Past this a diff is still right, though longer than it need be.
 const DIFF_DEADLINE: Duration = Duration::from_secs(5);

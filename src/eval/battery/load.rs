@@ -1,12 +1,10 @@
 //! Where tasks come from.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::Path;
+use std::{fs, io};
 
+use super::task::MAX_BYTES;
 use super::{BatteryError, Task};
-
-const MAX_TASK_BYTES: u64 = 1024 * 1024;
 
 macro_rules! tasks {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("tasks/", $name, ".toml")))),*] };
@@ -46,10 +44,11 @@ fn stem(path: &Path) -> String {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_TASK_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_TASK_BYTES {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    } else if metadata.len() > MAX_BYTES as u64 {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
-    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it as that"))
+    String::from_utf8(fs::read(path)?).map_err(|_| io::Error::other("it is not UTF-8; save it as that"))
 }

@@ -168,9 +168,9 @@ impl Battery {
 
     /// Finds what would otherwise look like a model's low score.
     async fn check_machine(&self) -> Result<(), BatteryError> {
-        let scratch = Scratch::new(Files::new()).await?;
+        let scratch = Scratch::new(Files::new()).await.map_err(BatteryError::Io)?;
         let shell = scratch.shell(self.sandbox);
-        let coding = scratch.coding(shell.clone()).await.map_err(std::io::Error::other)?;
+        let coding = scratch.coding(shell.clone()).await.map_err(refused)?;
         let mut known: Vec<_> = coding.tools().iter().map(|tool| tool.spec().name.clone()).collect();
         known.extend(MEMORY_TOOLS.map(String::from));
         if let Some(name) = self.tools.iter().flatten().find(|name| !known.contains(name)) {
@@ -180,7 +180,7 @@ impl Battery {
             return Err(BatteryError::NoSandbox);
         }
         for command in self.tasks.iter().flat_map(|task| &task.spec.needs).collect::<BTreeSet<_>>() {
-            let output = shell.run(command).await.map_err(std::io::Error::other)?;
+            let output = shell.run(command).await.map_err(refused)?;
             if !output.success() {
                 let tasks = self.tasks.iter().filter(|task| task.spec.needs.contains(command));
                 let tasks = tasks.map(|task| task.name().to_owned()).collect();
@@ -193,6 +193,10 @@ impl Battery {
         }
         Ok(())
     }
+}
+
+fn refused(error: impl Into<AnyError>) -> BatteryError {
+    BatteryError::Io(std::io::Error::other(error))
 }
 
 impl fmt::Debug for Battery {

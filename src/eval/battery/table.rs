@@ -8,6 +8,9 @@ use super::{Report, Summary};
 type Row = Vec<String>;
 type Figure = fn(&Summary) -> String;
 
+/// One very long name does not widen every row.
+const MAX_PADDING: usize = 200;
+
 const TOTALS: [(&str, Figure); 8] = [
     ("score", score),
     ("completed", |sum| format!("{} of {}", sum.completed, sum.attempts)),
@@ -63,7 +66,8 @@ impl fmt::Display for Report {
         let width = |at: usize| rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.chars().count()).max();
         let widths: Vec<_> = (0..columns).filter_map(width).collect();
         rows.iter().try_for_each(|row| {
-            let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            let padded = |(cell, width): (&String, &usize)| format!("{cell:0$}", MAX_PADDING.min(*width));
+            let cells: Vec<_> = row.iter().zip(&widths).map(padded).collect();
             writeln!(f, "{}", cells.join("   ").trim_end())
         })
     }

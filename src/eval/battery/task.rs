@@ -10,6 +10,9 @@ use super::check::Check;
 use super::files::{self, Files};
 
 const VERSION: u32 = 1;
+pub(super) const MAX_BYTES: usize = 1024 * 1024;
+/// Each edit and each phrase of a check takes a pass over a file.
+const MAX_PASSES: usize = 1_000;
 
 /// A goal, the files that it is about, a reference solution and an objective check.
 ///
@@ -78,13 +81,16 @@ struct Versioned {
 }
 
 impl Task {
-    /// Reads a task from TOML. The text's own line endings and byte-order mark do not reach the task's files.
+    /// Reads a task from at most 1 MiB of TOML. The text's own line endings and byte-order mark do not reach the task's files.
     pub fn parse(name: impl Into<String>, toml: &str) -> Result<Self, BatteryError> {
         let name = name.into();
         Self::read(&name, toml).map_err(|reason| BatteryError::Task { origin: format!("the task {name:?}"), reason })
     }
 
     pub(super) fn read(name: &str, toml: &str) -> Result<Self, String> {
+        if toml.len() > MAX_BYTES {
+            return Err("it is larger than 1 MiB".into());
+        }
         let toml = toml.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let Versioned { version } = toml::from_str(&toml).map_err(|error| error.to_string())?;
         if version != VERSION {
@@ -97,6 +103,9 @@ impl Task {
         let paths = spec.files.keys().chain(spec.solution.files.keys()).chain(&spec.protected);
         if let Some(path) = paths.chain(spec.check.paths()).find(|path| !files::is_plain(path)) {
             return Err(format!("{path:?} is not a plain relative path, such as src/lib.rs"));
+        }
+        if spec.solution.edits.len() + spec.check.phrases() > MAX_PASSES {
+            return Err("it has over 1,000 edits and phrases to check; split it".into());
         }
         let solved = spec.solution.apply(&spec.files)?;
         spec.check.validate(&spec.goal, &spec.files, &solved, spec.solution.answer())?;
@@ -138,9 +147,15 @@ impl Solution {
 
     fn apply(&self, files: &Files) -> Result<Files, String> {
         let mut files = files.clone();
+        let mut size: usize = files.values().map(String::len).sum();
         for Edit { path, old, new } in &self.edits {
             let text = files.get_mut(path).filter(|text| !old.is_empty() && text.contains(old));
             let text = text.ok_or_else(|| format!("its solution replaces {old:?}, which is not in {path}"))?;
+            let count = text.matches(old).count();
+            size = (size - count * old.len()).saturating_add(count.saturating_mul(new.len()));
+            if size > files::MAX_TEXT_BYTES {
+                return Err("its solution makes over 4 MiB of text".into());
+            }
             *text = text.replace(old, new);
         }
         files.extend(self.files.clone());

@@ -1,12 +1,12 @@
 //! Evidence recall on LoCoMo.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use grump_core::{ConsolidateOptions, MemoryStore, RecallQuery, Timestamp};
 use serde::Serialize;
 use serde_json::json;
 
-use super::locomo_format::{self, Conversation};
+use super::locomo_format::{self, Conversation, short_name};
 use super::{DAY_MILLIS, MemoryEval, MemoryEvalError, mean, scope};
 
 /// Conversations of the [LoCoMo](https://arxiv.org/abs/2402.17753) benchmark, from your own copy.
@@ -72,8 +72,9 @@ impl Locomo {
     /// Adds the conversations in the published `locomo10.json`, or one in the flat form `{turns, questions}`. That
     /// has no name of its own, and is called `name`.
     pub fn read(mut self, name: &str, json: &str) -> Result<Self, MemoryEvalError> {
+        let mut names: HashSet<_> = self.conversations.iter().map(|known| short_name(&known.name)).collect();
         for conversation in locomo_format::read(name, json).map_err(MemoryEvalError::Data)? {
-            if self.conversations.iter().any(|known| known.is_called(&conversation.name)) {
+            if !names.insert(short_name(&conversation.name)) {
                 return Err(MemoryEvalError::Data(format!("{} is given twice; give it once", conversation.name)));
             }
             self.conversations.push(conversation);

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 /// These questions have no answer in the conversation.
 const ADVERSARIAL: u8 = 5;
+const MAX_ID_BYTES: usize = 256;
 
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Conversation {
@@ -55,12 +56,16 @@ struct PublishedTurn {
 pub(super) fn read(name: &str, json: &str) -> Result<Vec<Conversation>, String> {
     let json = json.trim_start_matches('\u{feff}');
     let not_locomo = |error| format!("this is not LoCoMo's JSON: {error}");
-    let conversations = if json.trim_start().starts_with('[') {
+    let conversations: Vec<Conversation> = if json.trim_start().starts_with('[') {
         let samples: Vec<Sample> = serde_json::from_str(json).map_err(not_locomo)?;
         samples.into_iter().map(Sample::flatten).collect::<Result<_, _>>()?
     } else {
         vec![Conversation { name: name.to_owned(), ..serde_json::from_str(json).map_err(not_locomo)? }]
     };
+    // Each question that cites a turn gets a copy of its id.
+    if conversations.iter().flat_map(|conversation| &conversation.turns).any(|turn| turn.id.len() > MAX_ID_BYTES) {
+        return Err(format!("a turn's id is longer than {MAX_ID_BYTES} bytes"));
+    }
     Ok(conversations.into_iter().map(Conversation::repaired).collect())
 }
 
@@ -86,8 +91,7 @@ impl Sample {
 
 impl Conversation {
     pub(super) fn is_called(&self, name: &str) -> bool {
-        let short = |name: &str| name.trim().to_lowercase().trim_start_matches("conv-").to_owned();
-        short(&self.name) == short(name)
+        short_name(&self.name) == short_name(name)
     }
 
     /// Keeps the questions that can be scored, with their evidence as the ids of turns.
@@ -101,6 +105,11 @@ impl Conversation {
         self.questions.retain(|asked| asked.category != ADVERSARIAL && !asked.evidence.is_empty());
         Self { left_out: given - self.questions.len(), ..self }
     }
+}
+
+/// The same for `conv-26` and `26`.
+pub(super) fn short_name(name: &str) -> String {
+    name.trim().to_lowercase().trim_start_matches("conv-").to_owned()
 }
 
 /// The same for `D3:5`, `D:3:5` and `D3:05`.
