@@ -134,6 +134,15 @@ async fn the_default_caps_hold_every_goal_across_restarts_until_a_day_has_passed
 }
 
 #[tokio::test]
+async fn spending_that_an_earlier_release_saved_still_counts() {
+    let project = Project::new();
+    project.add(project.goal("One").await).await;
+    std::fs::copy(crate::formats::sample("daemon/spending.json"), project.root.path().join("daemon/spending.json"))
+        .unwrap();
+    assert_eq!(states(&project.run(&project.worker(&planned()).clock(minute(1))).await), ["held"]);
+}
+
+#[tokio::test]
 async fn a_damaged_goal_is_named_and_holds_up_no_other() {
     let project = Project::new();
     let id = project.add(project.goal("One").await).await;

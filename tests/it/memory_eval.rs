@@ -61,7 +61,7 @@ async fn a_memory_that_is_in_use_is_refused_and_left_alone() {
     assert_eq!(real.export_all().await.unwrap(), before);
 }
 
-fn sample(name: &str) -> Value {
+pub fn sample(name: &str) -> Value {
     json!({
         "sample_id": name,
         "conversation": {

@@ -46,6 +46,10 @@ impl Reply {
         Self { status, headers: Vec::new(), chunks: vec![body.into()], ending: Ending::Clean }
     }
 
+    pub fn body(&self) -> Vec<u8> {
+        self.chunks.concat()
+    }
+
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.into(), value.into()));
         self
@@ -57,7 +61,7 @@ impl Reply {
 
     /// Cuts the body into HTTP chunks at these offsets, which the client then receives apart.
     pub fn split_at(self, offsets: impl IntoIterator<Item = usize>) -> Self {
-        let body = self.chunks.concat();
+        let body = self.body();
         let mut offsets: Vec<_> = offsets.into_iter().chain([0, body.len()]).collect();
         offsets.sort_unstable();
         Self { chunks: offsets.windows(2).map(|pair| body[pair[0]..pair[1]].to_vec()).collect(), ..self }
