@@ -119,7 +119,8 @@ impl Endpoint {
         self
     }
 
-    /// Sets how long a reply may make no progress. Keep-alives are not progress.
+    /// Sets how long a reply may make no progress. Keep-alives are not progress, and nor is part of a body that is not
+    /// streamed.
     ///
     /// By default a silent stream gets 90 seconds. One that sends keep-alives, and a reply that is not streamed, get
     /// 10 minutes, since a model may think unseen for that long.

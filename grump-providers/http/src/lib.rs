@@ -14,6 +14,7 @@ mod reply;
 pub mod schema;
 #[doc(hidden)]
 pub mod shaping;
+mod size;
 mod transport;
 
 #[doc(hidden)]
@@ -23,5 +24,7 @@ pub use endpoint::Endpoint;
 pub use errors::error_in_reply;
 #[doc(hidden)]
 pub use long_text::LongText;
+#[doc(hidden)]
+pub use size::{ReplyLimit, weight};
 #[doc(hidden)]
 pub use transport::{Service, Transport};

@@ -13,7 +13,7 @@ use tokio::time::{Instant, Sleep, sleep, timeout, timeout_at};
 use crate::endpoint::Limits;
 use crate::errors::{Context, network};
 use crate::events::Events;
-use crate::{Decoder, Sink, error_in_reply, parse};
+use crate::{Decoder, ReplyLimit, Sink, error_in_reply, parse};
 
 const MAX_EXCERPT_BYTES: usize = 64 * 1024;
 /// Well over the length of a message, so that a key is never cut before it is struck.
@@ -95,14 +95,20 @@ impl Body {
         timeout(limit, skip).await.map_err(|_| stalled(limit))?
     }
 
+    /// A document is of no use until it is whole, so bytes that trickle in are not progress.
     async fn text(&mut self) -> Result<String, ProviderError> {
+        let Limits { progress, reply_bytes, .. } = self.limits;
         let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            if bytes.len() + chunk.len() > self.limits.reply_bytes {
-                return Err(too_large("the reply", self.limits.reply_bytes, "max_reply_bytes"));
+        let read = async {
+            while let Some(chunk) = self.chunk().await? {
+                if bytes.len() + chunk.len() > reply_bytes {
+                    return Err(too_large("the reply", reply_bytes, "max_reply_bytes"));
+                }
+                bytes.extend_from_slice(&chunk);
             }
-            bytes.extend_from_slice(&chunk);
-        }
+            Ok(())
+        };
+        timeout(progress, read).await.map_err(|_| overdue(progress))??;
         String::from_utf8(bytes).map_err(|_| not_utf8())
     }
 }
@@ -184,7 +190,7 @@ impl Reading {
     }
 
     fn decode(&mut self) -> Result<(), ProviderError> {
-        let limit = self.body.limits.reply_bytes;
+        let limit = ReplyLimit(self.body.limits.reply_bytes);
         while !self.sink.ended
             && let Some(data) = self.events.next()?
         {
@@ -192,9 +198,7 @@ impl Reading {
                 "" => {}
                 data => self.decoder.event(data, &mut self.sink)?,
             }
-            if self.sink.kept > limit {
-                return Err(too_large("the reply", limit, "max_reply_bytes"));
-            }
+            limit.check(&self.sink)?;
         }
         Ok(())
     }
@@ -224,6 +228,10 @@ fn reported_error(text: &str) -> Option<ProviderError> {
 
 pub(crate) fn stalled(limit: Duration) -> ProviderError {
     ProviderError::new(ProviderErrorKind::Timeout, format!("the reply made no progress for {} s", limit.as_secs_f64()))
+}
+
+fn overdue(limit: Duration) -> ProviderError {
+    ProviderError::new(ProviderErrorKind::Timeout, format!("the reply was not whole after {} s", limit.as_secs_f64()))
 }
 
 pub(crate) fn too_large(what: &str, limit: usize, setting: &str) -> ProviderError {

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 use crate::errors::{Context, from_status, network};
 use crate::long_text::BytesAsText;
 use crate::reply::{self, Body};
-use crate::{Decoder, Endpoint};
+use crate::{Decoder, Endpoint, ReplyLimit};
 
 /// Paths that people paste as a base URL.
 const CALL_PATHS: [&str; 4] = ["/chat/completions", "/messages", "/responses", "/embeddings"];
@@ -95,6 +95,11 @@ impl Transport {
     /// Whether prompts should be marked for caching.
     pub fn is_caching(&self) -> bool {
         self.0.endpoint.prompt_caching
+    }
+
+    /// The most that a reply may hold.
+    pub fn reply_limit(&self) -> ReplyLimit {
+        ReplyLimit(self.0.endpoint.limits.reply_bytes)
     }
 
     /// The server's host name.

@@ -1,6 +1,7 @@
 //! A scripted server on loopback.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use grump_openai::Endpoint;
 use serde_json::Value;
@@ -40,4 +41,19 @@ pub async fn serve_at(path: &str, status: u16, answer: impl Fn(&Value) -> String
 pub async fn always(status: u16, body: impl ToString) -> (Endpoint, Seen) {
     let body = body.to_string();
     serve(status, move |_| body.clone()).await
+}
+
+/// Answers once, with a document that gains a byte now and then and never ends.
+pub async fn dripping(status: u16) -> Endpoint {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = Endpoint::new().base_url(format!("http://{}", listener.local_addr().unwrap()));
+    tokio::spawn(async move {
+        let mut socket = listener.accept().await.unwrap().0;
+        socket.read_u8().await.unwrap();
+        socket.write_all(format!("HTTP/1.1 {status} X\r\n\r\n{{\"a\": \"").as_bytes()).await.unwrap();
+        while socket.write_all(b"a").await.is_ok() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    });
+    endpoint
 }

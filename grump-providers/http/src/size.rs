@@ -1,0 +1,29 @@
+//! How much memory JSON takes, and how much a reply may take.
+
+use grump_core::ProviderError;
+use serde_json::Value;
+
+use crate::Sink;
+use crate::reply::too_large;
+
+/// The limit on a reply's size, for a decoder in which one event can add far more than its own length.
+#[derive(Clone, Copy, Debug)]
+pub struct ReplyLimit(pub(crate) usize);
+
+impl ReplyLimit {
+    /// Fails once `sink` has been told of more than the limit.
+    pub fn check(self, sink: &Sink) -> Result<(), ProviderError> {
+        if sink.kept > self.0 { Err(too_large("the reply", self.0, "max_reply_bytes")) } else { Ok(()) }
+    }
+}
+
+/// About how many bytes `value` holds, with all that is nested in it.
+pub fn weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + weight(field)).sum(),
+            _ => 0,
+        }
+}
