@@ -2,10 +2,16 @@
 //!
 //! A rewritten schema only guides the model. The Rust type that it came from still checks what comes back.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde_json::{Map, Value, json};
+
+use crate::weight;
 
 /// References are followed until a schema has this many nodes, since they can multiply without recursing.
 const MAX_NODES: usize = 5000;
+/// Or until they have copied this much, since one node can be of any size.
+const MAX_COPIED_BYTES: usize = 4 * 1024 * 1024;
 const MAX_DEPTH: usize = 32;
 const ALTERNATIVES: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 const STRICT_KEYWORDS: [&str; 6] = ["type", "description", "properties", "items", "enum", "anyOf"];
@@ -18,22 +24,15 @@ type Node = Map<String, Value>;
 /// The root is a plain object, references are written in place, a recursive one ends in an open schema, every array
 /// has `items`, `const` is a one-value `enum`, and keywords that some server refuses are gone.
 pub fn portable(schema: &Value) -> Value {
-    let mut root = Inliner { root: schema, trail: vec!["#"], nodes: 0 }.inline(schema, 0);
-    let mut properties = take_object(&mut root, "properties");
+    let mut root = Inliner { root: schema, trail: vec!["#"], nodes: 0, copied_bytes: 0 }.inline(schema, 0);
+    let mut objects = vec![take_object(&mut root, "properties")];
     for keyword in ALTERNATIVES {
-        let Some(Value::Array(branches)) = root.remove(keyword) else { continue };
-        for mut branch in branches {
-            let Some(branch) = branch.as_object_mut() else { continue };
-            for (name, property) in take_object(branch, "properties") {
-                let known = properties.entry(name).or_insert_with(|| property.clone());
-                if *known != property {
-                    *known = json!({"anyOf": [known.take(), property]});
-                }
-            }
-        }
+        let Some(Value::Array(mut branches)) = root.remove(keyword) else { continue };
+        let branches = branches.iter_mut().filter_map(Value::as_object_mut);
+        objects.extend(branches.map(|branch| take_object(branch, "properties")));
     }
     root.insert("type".into(), "object".into());
-    root.insert("properties".into(), properties.into());
+    root.insert("properties".into(), united(objects).into());
     root.into()
 }
 
@@ -50,6 +49,7 @@ struct Inliner<'a> {
     /// The references that are being followed.
     trail: Vec<&'a str>,
     nodes: usize,
+    copied_bytes: usize,
 }
 
 impl<'a> Inliner<'a> {
@@ -97,7 +97,7 @@ impl<'a> Inliner<'a> {
         let Some(target) = reference.strip_prefix('#').and_then(|path| self.root.pointer(path)) else {
             return Node::new();
         };
-        if self.trail.contains(&reference) || self.nodes > MAX_NODES {
+        if self.trail.contains(&reference) || !self.may_copy(target) {
             return target
                 .get("type")
                 .filter(|kind| *kind == "object")
@@ -110,6 +110,30 @@ impl<'a> Inliner<'a> {
         self.trail.pop();
         node
     }
+
+    fn may_copy(&mut self, target: &Value) -> bool {
+        if self.nodes > MAX_NODES || self.copied_bytes > MAX_COPIED_BYTES {
+            return false;
+        }
+        self.copied_bytes += weight(target);
+        self.copied_bytes <= MAX_COPIED_BYTES
+    }
+}
+
+/// The properties of all `objects`. One that they give in several forms becomes a flat `anyOf` of those.
+fn united(objects: Vec<Node>) -> Node {
+    let mut forms = BTreeMap::<_, Vec<_>>::new();
+    for (name, form) in objects.into_iter().flatten() {
+        forms.entry(name).or_default().push(form);
+    }
+    let unite = |mut forms: Vec<Value>| {
+        if forms.len() > 1 {
+            let mut seen = HashSet::new();
+            forms.retain(|form| seen.insert(form.to_string()));
+        }
+        <[Value; 1]>::try_from(forms).map_or_else(|forms| json!({"anyOf": forms}), |[only]| only)
+    };
+    forms.into_iter().map(|(name, forms)| (name, unite(forms))).collect()
 }
 
 fn close(schema: &Value, depth: usize) -> Option<Value> {

@@ -6,5 +6,6 @@ mod embedding;
 mod listing;
 mod replies;
 mod responses;
+mod schemas;
 mod server;
 mod transport;
