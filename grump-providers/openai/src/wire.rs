@@ -24,10 +24,18 @@ pub(crate) fn as_text<S: Serializer>(json: &RawValue, serializer: S) -> Result<S
     serializer.serialize_str(json.get())
 }
 
+/// The string in JSON that has been checked already. With no escape in it, it needs no second reading.
+pub(crate) fn string(json: &str) -> Result<Text<'_>, ProviderError> {
+    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(plain) if !plain.contains('\\') => Ok(plain.into()),
+        _ => parse(json),
+    }
+}
+
 /// A call's arguments, which come as a string of JSON, or on some servers as the JSON itself.
 pub(crate) fn arguments_text(arguments: Option<&RawValue>) -> Result<Text<'_>, ProviderError> {
     match arguments.map(RawValue::get) {
-        Some(string) if string.starts_with('"') => parse(string),
+        Some(json) if json.starts_with('"') => string(json),
         other => Ok(other.unwrap_or_default().into()),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, hash_map};
 
 use grump_core::{ModelInfo, Part, ProviderError, ProviderErrorKind, ToolCall};
-use grump_http::{Sink, Text};
+use grump_http::{Sink, Text, weight};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -107,10 +107,12 @@ impl Calls {
         call.nesting.read(&arguments);
         sink.hidden(&mut call.arguments, &arguments);
         if let Some(content) = fragment.extra_content {
-            sink.kept(content.to_string().len());
+            sink.kept(weight(&content));
             call.extra = Some(*content);
         }
-        self.by_index.extend(fragment.index.map(|index| (index, position)));
+        if fragment.index.is_some_and(|index| self.by_index.insert(index, position).is_none()) {
+            sink.kept(size_of::<(i64, usize)>());
+        }
         Ok(())
     }
 

@@ -1,13 +1,14 @@
 //! Reads a reply.
 
 use grump_core::{Content, ModelInfo, Part, ProviderError, ProviderErrorKind, Response, StopReason, Usage};
-use grump_http::{Decoder, Sink, Text, error_in_reply, parse};
+use grump_http::{Decoder, ReplyLimit, Sink, Text, error_in_reply, parse, weight};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::calls::{Calls, Fragment, Function};
-use crate::wire::{Counts, is_complaint};
+use super::list::List;
+use crate::wire::{Counts, is_complaint, string};
 
 /// The fields of a `reasoning_details` entry that arrive in pieces.
 const STREAMED_FIELDS: [&str; 3] = ["text", "summary", "signature"];
@@ -18,6 +19,7 @@ const CALL_FINISHES: [&str; 3] = ["tool_calls", "function_call", "tool_use"];
 
 pub(super) struct ChatDecoder {
     model: ModelInfo,
+    limit: ReplyLimit,
     reply: Reply,
 }
 
@@ -42,7 +44,7 @@ struct Reply {
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
+    choices: Option<List<Choice<'a>>>,
     usage: Option<Box<Counts>>,
     error: Option<Box<Value>>,
     #[serde(borrow, default)]
@@ -55,7 +57,7 @@ struct Chunk<'a> {
 
 impl Chunk<'_> {
     fn is_error(&self) -> bool {
-        let is_bare = self.usage.is_none() && self.choices.as_ref().is_none_or(Vec::is_empty);
+        let is_bare = self.usage.is_none() && self.choices.as_ref().is_none_or(List::is_empty);
         self.error.is_some()
             || &*self.object == "error"
             || is_bare && [self.message, self.detail].into_iter().any(is_complaint)
@@ -90,19 +92,25 @@ struct Delta<'a> {
     reasoning_content: Text<'a>,
     reasoning_details: Option<Vec<Map<String, Value>>>,
     #[serde(borrow)]
-    tool_calls: Option<Vec<Fragment<'a>>>,
+    tool_calls: Option<List<Fragment<'a>>>,
     #[serde(borrow)]
     function_call: Option<Function<'a>>,
 }
 
 impl ChatDecoder {
-    pub(super) fn new(model: ModelInfo) -> Self {
-        Self { model, reply: Reply::default() }
+    pub(super) fn new(model: ModelInfo, limit: ReplyLimit) -> Self {
+        Self { model, limit, reply: Reply::default() }
     }
 }
 
 impl Reply {
-    fn take_chunk(&mut self, json: &str, is_whole: bool, sink: &mut Sink) -> Result<(), ProviderError> {
+    fn take_chunk(
+        &mut self,
+        json: &str,
+        is_whole: bool,
+        limit: ReplyLimit,
+        sink: &mut Sink,
+    ) -> Result<(), ProviderError> {
         let chunk: Chunk<'_> = parse(json)?;
         if chunk.is_error() {
             return Err(error_in_reply(&parse(json)?));
@@ -112,14 +120,16 @@ impl Reply {
             if let Some(error) = &choice.error {
                 return Err(error_in_reply(&json!({"error": error})));
             }
-            self.stop = stop_reason(&choice)?.filter(|_| self.stop != Some(StopReason::Length)).or(self.stop);
-            self.announces_calls |=
-                CALL_FINISHES.iter().any(|reason| reason.eq_ignore_ascii_case(&choice.finish_reason));
+            if !choice.finish_reason.is_empty() || !choice.native_finish_reason.is_empty() {
+                self.stop = stop_reason(&choice)?.filter(|_| self.stop != Some(StopReason::Length)).or(self.stop);
+                self.announces_calls |=
+                    CALL_FINISHES.iter().any(|reason| reason.eq_ignore_ascii_case(&choice.finish_reason));
+            }
             // Some streams carry the message so far beside each delta, or repeat all of it at the end.
             match (choice.delta, choice.message) {
-                (_, Some(message)) if is_whole => self.take_delta(*message, true, sink)?,
-                (Some(delta), _) => self.take_delta(delta, false, sink)?,
-                (None, Some(message)) if !self.has_choice => self.take_delta(*message, true, sink)?,
+                (_, Some(message)) if is_whole => self.take_delta(*message, true, limit, sink)?,
+                (Some(delta), _) => self.take_delta(delta, false, limit, sink)?,
+                (None, Some(message)) if !self.has_choice => self.take_delta(*message, true, limit, sink)?,
                 _ => {}
             }
             self.has_choice = true;
@@ -127,7 +137,13 @@ impl Reply {
         Ok(())
     }
 
-    fn take_delta(&mut self, delta: Delta<'_>, is_whole: bool, sink: &mut Sink) -> Result<(), ProviderError> {
+    fn take_delta(
+        &mut self,
+        delta: Delta<'_>,
+        is_whole: bool,
+        limit: ReplyLimit,
+        sink: &mut Sink,
+    ) -> Result<(), ProviderError> {
         // The same reasoning may come in up to three fields.
         let plain = [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
         let plain = plain.into_iter().find(|(_, text)| !text.is_empty());
@@ -137,6 +153,7 @@ impl Reply {
                 sink.reasoning(&mut self.reasoning, text.into());
             }
             self.take_detail(detail, is_whole, sink);
+            limit.check(sink)?;
         }
         if let Some((field, text)) = plain {
             self.reasoning_field = Some(field);
@@ -144,15 +161,21 @@ impl Reply {
         }
         match delta.content.map(RawValue::get) {
             Some(pieces) if pieces.starts_with('[') => self.take_pieces(&parse::<Vec<_>>(pieces)?, sink),
-            Some(text) => sink.text(&mut self.text, parse(text)?),
+            Some(text) => sink.text(&mut self.text, string(text)?),
             None => {}
         }
         self.is_refusal |= !delta.refusal.is_empty();
         sink.text(&mut self.text, delta.refusal);
         if let Some(function) = delta.function_call {
             self.legacy_calls.add(function.into(), is_whole, sink)?;
+            limit.check(sink)?;
         }
-        delta.tool_calls.into_iter().flatten().try_for_each(|fragment| self.calls.add(fragment, is_whole, sink))
+        // A short fragment can copy a long id, so the end of the event is too late to check.
+        for fragment in delta.tool_calls.into_iter().flatten() {
+            self.calls.add(fragment, is_whole, sink)?;
+            limit.check(sink)?;
+        }
+        Ok(())
     }
 
     fn take_pieces(&mut self, pieces: &[Value], sink: &mut Sink) {
@@ -167,7 +190,6 @@ impl Reply {
 
     /// Joins a fragment to the entry before it if they are of one type and index. A signature closes an entry.
     fn take_detail(&mut self, detail: Map<String, Value>, is_whole: bool, sink: &mut Sink) {
-        sink.kept(detail.values().map(|value| value.as_str().map_or(0, str::len)).sum());
         let has = |entry: &Map<String, Value>, field| {
             entry.get(field).and_then(Value::as_str).is_some_and(|text| !text.is_empty())
         };
@@ -176,16 +198,22 @@ impl Reply {
             is_same && !is_whole && !has(&detail, "data") && !has(last, "signature")
         };
         let Some(last) = self.details.last_mut().filter(continues) else {
-            sink.kept(size_of::<Value>() * detail.len().max(1));
+            sink.kept(
+                size_of::<Value>() + detail.iter().map(|(field, value)| field.len() + weight(value)).sum::<usize>(),
+            );
             return self.details.push(detail);
         };
         for (field, value) in detail {
             match (last.get_mut(&field), value) {
                 (Some(Value::String(old)), Value::String(new)) if STREAMED_FIELDS.contains(&field.as_str()) => {
-                    old.push_str(&new)
+                    sink.hidden(old, &new)
                 }
                 (_, Value::Null) => {}
-                (_, value) => drop(last.insert(field, value)),
+                (Some(old), value) if *old == value => {}
+                (_, value) => {
+                    sink.kept(field.len() + weight(&value));
+                    last.insert(field, value);
+                }
             }
         }
     }
@@ -240,7 +268,7 @@ impl Decoder for ChatDecoder {
             sink.end();
             return Ok(());
         }
-        self.reply.take_chunk(data, false, sink)
+        self.reply.take_chunk(data, false, self.limit, sink)
     }
 
     fn finish(&mut self) -> Result<Response, ProviderError> {
@@ -281,7 +309,7 @@ impl Decoder for ChatDecoder {
     }
 
     fn whole(&mut self, body: &str) -> Result<Response, ProviderError> {
-        self.reply.take_chunk(body, true, &mut Sink::default())?;
+        self.reply.take_chunk(body, true, self.limit, &mut Sink::default())?;
         self.reply.has_end_marker = true;
         self.finish()
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod decode;
+mod list;
 mod messages;
 mod request;
 
@@ -72,7 +73,7 @@ impl Provider for OpenAiChat {
     }
 
     async fn stream(&self, request: &Request) -> Result<ResponseStream, ProviderError> {
-        let decoder = decode::ChatDecoder::new(self.model.clone());
+        let decoder = decode::ChatDecoder::new(self.model.clone(), self.transport.reply_limit());
         self.transport.reply(&["chat", "completions"], &[], self.request_body(request)?, decoder).await
     }
 }

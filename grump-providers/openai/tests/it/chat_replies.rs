@@ -103,3 +103,47 @@ async fn the_older_function_call_field_is_read_unless_there_are_tool_calls() {
     let both = delta(json!({"function_call": function, "tool_calls": [{"id": "a", "function": function}]}));
     assert_eq!(describe(&read(stream([both])).await.unwrap()), ["a:f:{}"]);
 }
+
+async fn read_within(bytes: usize, reply: impl ToString) -> Result<Response, ProviderError> {
+    let endpoint = always(200, reply).await.0.max_reply_bytes(bytes);
+    OpenAiChat::new(ModelInfo::new("lab", "any"), endpoint)?.complete(&Request::new("hi")).await
+}
+
+#[tokio::test]
+async fn all_that_is_kept_of_reasoning_details_counts_toward_the_limit() {
+    let long = "x".repeat(1000);
+    let shapes: [&dyn Fn(usize) -> Value; 3] = [
+        &|n| json!({"index": n, "nested": [{"deep": long}]}),
+        &|n| json!({format!("nested{n}"): [long]}),
+        &|n| json!({format!("{long}{n}"): 1}),
+    ];
+    for shape in shapes {
+        let reply = stream((0..50).map(|n| delta(json!({"reasoning_details": [shape(n)]}))));
+        assert_eq!(read_within(20_000, reply).await.unwrap_err().kind(), ProviderErrorKind::TooLarge);
+    }
+    let repeated = delta(json!({"reasoning_details": [{"text": "a", "nested": [long]}]}));
+    read_within(20_000, stream(vec![repeated; 50])).await.unwrap();
+}
+
+#[tokio::test]
+async fn fragments_are_refused_at_the_limit_within_one_event_or_document() {
+    let mut fragments = vec![json!({"index": 0, "id": "x".repeat(1000), "function": {"name": "f", "arguments": "{}"}})];
+    for function in [json!({"name": "f"}), json!({"arguments": "{}"})].iter().cycle().take(200) {
+        fragments.push(json!({"index": 0, "function": function}));
+    }
+    // The second choice would give another error, if it were reached.
+    let event = json!({"choices": [{"delta": {"tool_calls": fragments}}, {"finish_reason": "error"}]});
+    let whole = json!({"choices": [{"message": {"tool_calls": vec![json!({}); 1000]}}]});
+    for reply in [stream([event.clone()]), event.to_string(), whole.to_string()] {
+        assert_eq!(read_within(20_000, reply).await.unwrap_err().kind(), ProviderErrorKind::TooLarge);
+    }
+}
+
+#[tokio::test]
+async fn an_event_with_too_many_choices_or_fragments_is_refused() {
+    let many = vec![json!({}); 65_537];
+    for chunk in [json!({"choices": many}), delta(json!({"tool_calls": many}))] {
+        let error = read(stream([chunk])).await.unwrap_err();
+        assert!(error.message().contains("over 65536 entries"), "{error}");
+    }
+}
