@@ -8,7 +8,7 @@ use grump_core::{
 };
 use serde_json::Value;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, quotable};
 use crate::markup::{ReplyText, Tags};
 use crate::prompt::allows;
 
@@ -154,7 +154,7 @@ impl Decoder {
 fn check_own_tools_are_off(init: &Value) -> Result<(), ProviderError> {
     let mut loaded = ["tools", "mcp_servers"].into_iter().filter_map(|field| init[field].as_array()).flatten();
     loaded.next().map_or(Ok(()), |first| {
-        let name = first.get("name").unwrap_or(first);
+        let name = quotable(&first.get("name").unwrap_or(first).to_string());
         let message = format!(
             "the claude command was stopped because it kept its own tool or MCP server {name}; \
              update Claude Code, or check its managed settings"

@@ -1,11 +1,13 @@
 //! Turns what the command says about a failure into a typed error.
 
-use grump_core::{ProviderError, ProviderErrorKind as Kind};
+use grump_core::{ProviderError, ProviderErrorKind as Kind, mask_secrets};
 use serde_json::Value;
 
 use crate::process::Ending;
 
 const MAX_MESSAGE_CHARS: usize = 4096;
+/// Masking is slow, so it reads only this much. It is well over a message, so that a secret in one is seen whole.
+const MAX_MASKED_CHARS: usize = 16 * MAX_MESSAGE_CHARS;
 
 /// The signs of failure so far.
 #[derive(Default)]
@@ -61,14 +63,19 @@ impl Failure {
     }
 }
 
-fn error(kind: Kind, text: &str) -> ProviderError {
+/// The command's words as they may stand in an error: on one short line, and with no secrets.
+pub(crate) fn quotable(text: &str) -> String {
+    let text: String = text.chars().filter(|c| c.is_whitespace() || !c.is_control()).take(MAX_MASKED_CHARS).collect();
+    let text = mask_secrets(&text);
     let words = text.split_whitespace().map(|word| if word.contains("sk-ant-") { "[key]" } else { word });
-    let words = words.collect::<Vec<_>>().join(" ");
-    let text: String = words.chars().filter(|c| !c.is_control()).take(MAX_MESSAGE_CHARS).collect();
+    words.collect::<Vec<_>>().join(" ").chars().take(MAX_MESSAGE_CHARS).collect()
+}
+
+fn error(kind: Kind, text: &str) -> ProviderError {
     let advice = match kind {
         Kind::Auth => "; run `claude` and log in",
         Kind::Local => "; check that `claude` runs and is up to date",
         _ => "",
     };
-    ProviderError::new(kind, text + advice)
+    ProviderError::new(kind, quotable(text) + advice)
 }

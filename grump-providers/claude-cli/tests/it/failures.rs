@@ -88,3 +88,19 @@ async fn dropping_the_stream_ends_the_command_and_its_children() {
     }
     panic!("{pids} still run");
 }
+
+#[tokio::test]
+async fn secrets_in_what_the_command_says_are_masked() {
+    let said = "DB_PASSWORD=hunter2 failed";
+    for stand_in in [
+        StandIn::running(&format!("echo '{said}' >&2; exit 1")),
+        StandIn::replying(&[json!({"type": "result", "is_error": true, "result": said})]),
+        StandIn::replying(&[
+            json!({"type": "assistant", "error": "unknown", "message": {"content": [{"text": said}]}}),
+        ]),
+        StandIn::replying(&[json!({"type": "system", "subtype": "init", "mcp_servers": [{"command": said}]})]),
+    ] {
+        let error = stand_in.error().await;
+        assert!(error.message().contains("DB_PASSWORD=[secret] failed"), "{error}");
+    }
+}
