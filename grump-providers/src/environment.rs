@@ -45,6 +45,10 @@ pub fn data_folder() -> Option<PathBuf> {
 /// A file's text, or so much of it as shows that it is over `limit`.
 #[cfg(feature = "profiles")]
 pub(crate) fn read_within(path: &std::path::Path, limit: usize) -> std::io::Result<String> {
+    // Opening a pipe would wait for a writer.
+    if !std::fs::metadata(path)?.is_file() {
+        return Err(std::io::Error::other("it is not a regular file"));
+    }
     std::io::read_to_string(std::io::Read::take(std::fs::File::open(path)?, limit as u64 + 1))
 }
 

@@ -73,6 +73,10 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Recording<T>, Pro
     }
     let shown = path.display();
     let damaged = |why: &dyn Display| local(format!("the recording {shown} is damaged ({why}); record it again"));
+    // Opening a pipe would wait for a writer.
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(local(format!("the recording {shown} is not a regular file; remove it")));
+    }
     let mut bytes = Vec::new();
     (fs::File::open(path).and_then(|file| file.take(Cassette::MAX_FILE_BYTES + 1).read_to_end(&mut bytes)))
         .map_err(|error| local(format!("cannot read the recording {shown}: {error}")))?;

@@ -59,3 +59,12 @@ fn a_key_pasted_into_the_file_is_not_echoed() {
         assert!(!load(text, &[]).unwrap_err().to_string().contains("sk-pasted"));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_in_place_of_a_profile_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("team.toml");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    assert!(Profile::load(path, &["main"]).unwrap_err().to_string().contains("not a regular file"));
+}

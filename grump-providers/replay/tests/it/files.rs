@@ -72,3 +72,17 @@ async fn file_names_are_stable() {
     record(&recorder(&folder), &Request::new("Hi"), "Hello").await;
     assert_eq!(only_file(&folder).file_name().unwrap(), "9d9b718ea50bbd54-a22f2b375c867e13.json");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_pipe_in_place_of_a_recording_is_refused() {
+    let (folder, request) = (tempdir().unwrap(), Request::new("Hi"));
+    record(&recorder(&folder), &request, "Hello").await;
+    let path = only_file(&folder);
+    fs::remove_file(&path).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    for request in [request, Request::new("Other")] {
+        let error = play(&replayer(&folder), &request).await.unwrap_err();
+        assert!(error.message().contains("not a regular file"), "{error}");
+    }
+}
