@@ -1,9 +1,9 @@
 //! How a request differs from a recorded one.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::scrub::MASK;
 
@@ -19,17 +19,26 @@ pub(crate) struct Difference {
 }
 
 pub(crate) fn compare(recorded: &Value, requested: &Value) -> Difference {
-    let (mut old, mut new) = (Vec::new(), Vec::new());
-    flatten(recorded, "request".to_owned(), &mut old);
-    flatten(requested, "request".to_owned(), &mut new);
-    let [old_at, new_at] =
-        [&old, &new].map(|leaves| leaves.iter().map(|(path, text)| (path, text)).collect::<HashMap<_, _>>());
-    let changed = new.iter().filter(|(path, text)| old_at.get(path) != Some(&text));
-    let paths: Vec<_> = changed.chain(old.iter().filter(|(path, _)| !new_at.contains_key(path))).collect();
-    let Some((path, _)) = paths.first() else {
+    let (mut count, mut first) = (0, None);
+    let mut note = |path: &str, old, new| {
+        count += 1;
+        first.get_or_insert_with(|| (path.to_owned(), old, new));
+    };
+    walk(requested, Some(recorded), &mut "request".to_owned(), &mut |path, new, old| {
+        if old.map(text) != Some(text(new)) {
+            note(path, old, Some(new));
+        }
+    });
+    walk(recorded, Some(requested), &mut "request".to_owned(), &mut |path, old, new| {
+        if new.is_none() {
+            note(path, Some(old), None);
+        }
+    });
+    let Some((path, old, new)) = first else {
         return Difference { distance: (0, Reverse(0)), first: "holds this request under another name".to_owned() };
     };
-    let (old, new) = (old_at.get(path), new_at.get(path));
+    let [old, new] = [old, new].map(|leaf| leaf.map(text));
+    let (old, new) = (old.as_deref(), new.as_deref());
     let same = old.zip(new).map_or(0, |(old, new)| old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count());
     let [old, new] = [old, new].map(|text| match text {
         Some(text) => {
@@ -38,16 +47,18 @@ pub(crate) fn compare(recorded: &Value, requested: &Value) -> Difference {
         None => "nothing".to_owned(),
     });
     let first = format!("first differs at {}:\n  recorded:  {old}\n  requested: {new}", path.escape_debug());
-    Difference { distance: (paths.len(), Reverse(same)), first }
+    Difference { distance: (count, Reverse(same)), first }
 }
 
 /// What `requested` has where `recorded` has masks, if it differs in no other word.
 pub(crate) fn unmasked(recorded: &Value, requested: &Value) -> Option<Vec<String>> {
-    let (mut old, mut new) = (Vec::new(), Vec::new());
-    flatten(recorded, String::new(), &mut old);
-    flatten(requested, String::new(), &mut new);
+    let [old, new] = [recorded, requested].map(|value| {
+        let mut texts = Vec::new();
+        walk(value, None, &mut String::new(), &mut |_, leaf, _| texts.push(text(leaf)));
+        texts
+    });
     let texts = (old.len() == new.len()).then(|| old.iter().zip(&new))?;
-    let words = texts.flat_map(|((_, old), (_, new))| old.split_whitespace().zip(new.split_whitespace()));
+    let words = texts.flat_map(|(old, new)| old.split_whitespace().zip(new.split_whitespace()));
     let secret = |(old, new): (&str, &str)| {
         let (before, after) = old.split_once(MASK)?;
         let secret = new.strip_prefix(before)?.strip_suffix(after)?;
@@ -56,15 +67,34 @@ pub(crate) fn unmasked(recorded: &Value, requested: &Value) -> Option<Vec<String
     words.filter(|(old, new)| old != new).map(secret).collect()
 }
 
-fn flatten(value: &Value, path: String, leaves: &mut Vec<(String, String)>) {
-    match value {
-        Value::Object(fields) if !fields.is_empty() => {
-            fields.iter().for_each(|(name, field)| flatten(field, format!("{path}.{name}"), leaves));
-        }
-        Value::Array(items) if !items.is_empty() => {
-            items.iter().enumerate().for_each(|(index, item)| flatten(item, format!("{path}[{index}]"), leaves));
-        }
-        Value::String(text) => leaves.push((path, text.clone())),
-        other => leaves.push((path, other.to_string())),
+/// Visits each leaf of `value` with its path, and with the leaf that `other` has there. All share one `path`, since a
+/// copy for each would cost the length of a key for every leaf below it.
+fn walk<'a>(
+    value: &'a Value,
+    other: Option<&'a Value>,
+    path: &mut String,
+    visit: &mut impl FnMut(&str, &'a Value, Option<&'a Value>),
+) {
+    if is_leaf(value) {
+        return visit(path, value, other.filter(|other| is_leaf(other)));
     }
+    let mut enter = |step: String, inner, other| {
+        path.push_str(&step);
+        walk(inner, other, path, visit);
+        path.truncate(path.len() - step.len());
+    };
+    for (name, field) in value.as_object().into_iter().flatten() {
+        enter(format!(".{name}"), field, other.and_then(|other| other.get(name)));
+    }
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        enter(format!("[{index}]"), item, other.and_then(|other| other.get(index)));
+    }
+}
+
+fn is_leaf(value: &Value) -> bool {
+    value.as_object().is_none_or(Map::is_empty) && value.as_array().is_none_or(Vec::is_empty)
+}
+
+fn text(leaf: &Value) -> Cow<'_, str> {
+    leaf.as_str().map_or_else(|| leaf.to_string().into(), Cow::Borrowed)
 }

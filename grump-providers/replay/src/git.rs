@@ -1,5 +1,7 @@
 //! The commit ids, dates and authors that the git tools put into a conversation.
 
+use std::collections::HashSet;
+
 use grump_core::{Request, ToolResult};
 
 use crate::memory::is_date;
@@ -9,14 +11,10 @@ const SHORT_DIGITS: usize = 7;
 
 /// Each commit id that the git tools gave, and its placeholder, in the order in which they first appear.
 pub(crate) fn commit_ids(request: &Request) -> Vec<(String, String)> {
-    let mut ids = Vec::new();
+    let (mut ids, mut seen) = (Vec::new(), HashSet::new());
     for result in request.messages.iter().flat_map(|message| message.tool_results()) {
         // A model may shorten an id before any log shows it that way.
-        for id in ids_in(result).flat_map(|id| [id, &id[..SHORT_DIGITS]]) {
-            if !ids.contains(&id) {
-                ids.push(id);
-            }
-        }
+        ids.extend(ids_in(result).flat_map(|id| [id, &id[..SHORT_DIGITS]]).filter(|id| seen.insert(*id)));
     }
     ids.iter().zip(1..).map(|(id, number)| ((*id).to_owned(), format!("<grump:commit-{number}>"))).collect()
 }

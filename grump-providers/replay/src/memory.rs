@@ -1,23 +1,23 @@
 //! The dates and ids that the agent's memory puts into a conversation.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use grump_core::wording::{FORGET, MEMORY_HEADING, RECALL, REMEMBER, REMEMBERED};
 use grump_core::{Request, ToolCall, ToolResult};
 use serde_json::Value;
 
-/// The ids that the memory tools gave, in the order in which they first appear.
+/// The ids that the memory tools gave, numbered in the order in which they first appear.
 #[derive(Default)]
-pub(crate) struct MemoryIds(Vec<String>);
+pub(crate) struct MemoryIds(BTreeMap<String, usize>);
 
 impl MemoryIds {
     pub(crate) fn of(request: &Request) -> Self {
-        let mut ids = Vec::new();
+        let mut ids = BTreeMap::new();
         for result in request.messages.iter().flat_map(|message| message.tool_results()) {
             for id in result.text.lines().filter_map(|line| id_in(result, line)) {
-                if !ids.iter().any(|known| known == id) {
-                    ids.push(id.to_owned());
-                }
+                let next = ids.len();
+                ids.entry(id.to_owned()).or_insert(next);
             }
         }
         Self(ids)
@@ -25,11 +25,11 @@ impl MemoryIds {
 
     /// Each id and its placeholder.
     pub(crate) fn pairs(&self) -> impl Iterator<Item = (String, String)> {
-        self.0.iter().enumerate().map(|(index, id)| (id.clone(), placeholder(index)))
+        self.0.iter().map(|(id, index)| (id.clone(), placeholder(*index)))
     }
 
     fn placeholder(&self, id: &str) -> Option<String> {
-        self.0.iter().position(|known| known == id).map(placeholder)
+        self.0.get(id).copied().map(placeholder)
     }
 }
 

@@ -14,6 +14,8 @@ use crate::memory::MemoryIds;
 pub(crate) const MASK: &str = "[secret]";
 /// A shorter id could be an ordinary word or number.
 const MIN_ID_BYTES: usize = 8;
+/// Bounds the look-ups that one word takes.
+const MAX_WORD_BYTES: usize = 128;
 
 type Rule = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
@@ -49,8 +51,10 @@ pub(crate) struct Scrubber {
     masks: Arc<Masks>,
     /// Each spelling of a local value, the longest first, and its placeholder.
     hidden: Vec<(String, String)>,
+    /// The same for ids that are one word. There may be thousands, so one pass finds them all.
+    hidden_words: HashMap<String, String>,
     /// What each placeholder is played as.
-    shown: Vec<(String, String)>,
+    shown: HashMap<String, String>,
 }
 
 impl Scrubber {
@@ -58,25 +62,29 @@ impl Scrubber {
     pub(crate) fn new(rules: &Rules, request: Option<&Request>) -> Self {
         let ids = request.map(MemoryIds::of).unwrap_or_default();
         let commits = request.map(git::commit_ids).unwrap_or_default();
-        let mut shown: Vec<_> = ids.pairs().chain(commits.clone()).collect();
-        let mut hidden: Vec<_> = ids.pairs().filter(|(id, _)| id.len() >= MIN_ID_BYTES).chain(commits).collect();
+        let mut shown: HashMap<_, _> = ids.pairs().chain(commits.clone()).map(|(id, name)| (name, id)).collect();
+        let (words, mut hidden): (Vec<_>, Vec<_>) = (ids.pairs().filter(|(id, _)| id.len() >= MIN_ID_BYTES))
+            .chain(commits)
+            .partition(|(id, _)| id.len() <= MAX_WORD_BYTES && id.chars().all(continues));
+        // Reversed, so that the first placeholder for an id stands.
+        let hidden_words = words.into_iter().rev().collect();
         for (folder, name) in [(rules.workspace.clone(), "<grump:workspace>"), (std::env::home_dir(), "<grump:home>")] {
             let forms = folder.as_deref().map(path_forms).unwrap_or_default();
-            shown.extend(forms.first().map(|form| (form.clone(), name.to_owned())));
+            shown.extend(forms.first().map(|form| (name.to_owned(), form.clone())));
             hidden.extend(forms.iter().flat_map(|form| [form.clone(), escape(form)]).map(|form| (form, name.into())));
         }
         hidden.sort_by_key(|(form, _)| Reverse(form.len()));
         let secrets = rules.secrets.iter().map(|secret| secret.trim()).filter(|secret| !secret.is_empty());
         let mut secrets: Vec<_> = secrets.flat_map(|secret| [secret.to_owned(), escape(secret)]).collect();
         secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self { ids, secrets, custom: rules.custom.clone(), masks: rules.masks.clone(), hidden, shown }
+        Self { ids, secrets, custom: rules.custom.clone(), masks: rules.masks.clone(), hidden, hidden_words, shown }
     }
 
     /// The text as it may be saved.
     pub(crate) fn scrub(&self, text: &str) -> String {
         let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
         let text = self.hidden.iter().fold(text, |text, (form, name)| replace_whole(&text, form, name));
-        self.masks.apply(text)
+        self.masks.apply(replace_words(text, &self.hidden_words))
     }
 
     /// The text as it is matched.
@@ -94,11 +102,16 @@ impl Scrubber {
 
     /// Saved text as it is played in this run.
     pub(crate) fn restore(&self, text: &str, is_json: bool) -> String {
-        let put_back = |text: String, (value, name): &(String, String)| match is_json {
-            true => text.replace(name, &escape(value)),
-            false => text.replace(name, value),
-        };
-        self.shown.iter().fold(text.to_owned(), put_back)
+        let mut restored = String::new();
+        for piece in text.split_inclusive('>') {
+            let (before, name) = piece.split_at(piece.rfind('<').unwrap_or(0));
+            match self.shown.get(name) {
+                Some(value) if is_json => restored.extend([before, &escape(value)]),
+                Some(value) => restored.extend([before, value]),
+                None => restored.push_str(piece),
+            }
+        }
+        restored
     }
 }
 
@@ -117,17 +130,42 @@ fn escape(text: &str) -> String {
 
 /// Leaves `/srv/app2` and `/old/srv/app` alone when it replaces `/srv/app`.
 fn replace_whole(text: &str, form: &str, name: &str) -> String {
-    let continues = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     let (mut replaced, mut copied) = (String::new(), 0);
     for (at, _) in text.match_indices(form) {
-        let before = &text[..at];
-        let starts = !before.ends_with(continues) || ["\\n", "\\t", "-I", "-L"].iter().any(|end| before.ends_with(end));
-        if starts && !text[at + form.len()..].starts_with(continues) {
+        if is_start(&text[..at]) && !text[at + form.len()..].starts_with(continues) {
             replaced.extend([&text[copied..at], name]);
             copied = at + form.len();
         }
     }
     replaced + &text[copied..]
+}
+
+/// Does what [`replace_whole`] does, for all of `words` at once.
+fn replace_words(text: String, words: &HashMap<String, String>) -> String {
+    if words.is_empty() {
+        return text;
+    }
+    let (mut replaced, mut copied, mut next) = (String::new(), 0, 0);
+    for piece in text.split_inclusive(|c| !continues(c)) {
+        let end = next + piece.trim_end_matches(|c| !continues(c)).len();
+        let starts = next.max(end.saturating_sub(MAX_WORD_BYTES))..end;
+        let mut starts = starts.filter(|at| text.get(..*at).is_some_and(is_start));
+        if let Some((at, name)) = starts.find_map(|at| Some((at, words.get(&text[at..end])?))) {
+            replaced.extend([&text[copied..at], name]);
+            copied = end;
+        }
+        next += piece.len();
+    }
+    replaced + &text[copied..]
+}
+
+fn continues(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '-'
+}
+
+/// Whether a path or an id can start after `before`.
+fn is_start(before: &str) -> bool {
+    !before.ends_with(continues) || ["\\n", "\\t", "-I", "-L"].iter().any(|end| before.ends_with(end))
 }
 
 fn mask_json(value: &Value, clean: &dyn Fn(&str) -> String) -> Value {

@@ -134,3 +134,29 @@ async fn a_log_matches_by_its_subjects_and_names_no_author() {
     assert_eq!(play(&replayer(&folder), &log("abcdef0 2026-02-02 CI: fix: a\n")).await.unwrap(), "It is abcdef0.");
     play(&replayer(&folder), &log("abcdef0 2026-02-02 CI: feat: a\n")).await.unwrap_err();
 }
+
+#[tokio::test]
+async fn each_of_thousands_of_ids_keeps_its_own_placeholder() {
+    let commits: fn(&str) -> String = |id| format!("{id} 2025-01-01 Someone: fix\n");
+    for (tool, line) in [("git_log", commits), ("recall", |id| format!("[id {id}, undated]\n"))] {
+        let folder = tempdir().unwrap();
+        let id = |run: u32, n: u32| format!("{run}{n:06x}f");
+        let ask =
+            |run| after_call(ToolCall::new("a", tool, "{}"), &(0..2000).map(|n| line(&id(run, n))).collect::<String>());
+        let say = |run, last| format!("<{}> é -I{} a\\n{}, {last}x x{last}", id(run, 0), id(run, 7), id(run, 1999));
+        record(&recorder(&folder), &ask(1), &say(1, id(1, 5))).await;
+        assert_eq!(play(&replayer(&folder), &ask(2)).await.unwrap(), say(2, id(1, 5)));
+    }
+}
+
+#[tokio::test]
+async fn a_miss_is_explained_when_a_long_key_has_many_values_below_it() {
+    let folder = tempdir().unwrap();
+    let ask = |values: usize| {
+        let arguments = json!({"x".repeat(100_000): vec![0; values]});
+        after_call(ToolCall::new("a", "add", arguments.to_string()), "3")
+    };
+    record(&recorder(&folder), &ask(20_001), "ok").await;
+    let error = play(&replayer(&folder), &ask(20_000)).await.unwrap_err();
+    assert!(error.message().ends_with("x[20000]:\n  recorded:  \"0\"\n  requested: nothing"));
+}
