@@ -4,7 +4,9 @@ use grump_core::{Embedder, Embeddings, ModelInfo, ProviderError, Source, TextKin
 
 use crate::file::{End, Take};
 use crate::key::Key;
-use crate::{Cassette, CassetteMode, failure, synth};
+use crate::{Cassette, CassetteMode, failure, local, synth};
+
+const MAX_DIMENSIONS: u32 = 65_536;
 
 #[derive(Debug)]
 pub(crate) struct TapedEmbedder {
@@ -41,14 +43,27 @@ impl Embedder for TapedEmbedder {
 fn play(cassette: &Cassette, key: &Key, texts: &[String], model: &ModelInfo) -> Result<Embeddings, ProviderError> {
     match cassette.tape.play::<Embeddings>(key)?.map(|(take, source)| (take.end, source)) {
         Some((End::Reply(mut embeddings), source)) => {
-            if let (Source::Borrowed, Some(length)) = (source, model.dimensions) {
-                embeddings.vectors.iter_mut().for_each(|vector| vector.resize(length as usize, 0.0));
+            if source == Source::Borrowed
+                && let Some(length) = dimensions(model)?
+            {
+                // A damaged file may hold any number of vectors.
+                embeddings.vectors.iter_mut().take(texts.len()).for_each(|vector| vector.resize(length as usize, 0.0));
             }
             embeddings.source = embeddings.source.max(source);
             Ok(embeddings)
         }
         Some((End::Failed(error) | End::Broke(error), _)) => Err(error),
-        None if cassette.mode() == CassetteMode::Synth => Ok(synth::embeddings(texts, model)),
+        None if cassette.mode() == CassetteMode::Synth => Ok(synth::embeddings(texts, dimensions(model)?)),
         None => Err(cassette.tape.miss(key)),
+    }
+}
+
+/// The length to make vectors, if the model gives one.
+fn dimensions(model: &ModelInfo) -> Result<Option<u32>, ProviderError> {
+    match model.dimensions {
+        Some(length) if length > MAX_DIMENSIONS => {
+            Err(local(format!("{} has {length} dimensions, over the limit of {MAX_DIMENSIONS}", model.name())))
+        }
+        length => Ok(length),
     }
 }

@@ -51,7 +51,7 @@ impl Call {
         match cassette.tape.play(&key)? {
             Some((take, source)) => Ok(stream::iter(reply::play(take, source, &self.model, &scrubber)?).boxed()),
             None if cassette.mode() == CassetteMode::Synth => {
-                Ok(synth::response(&self.request, &key).answered_by(&self.model).into_stream())
+                Ok(synth::response(&self.request, &key)?.answered_by(&self.model).into_stream())
             }
             None => Err(cassette.tape.miss(&key)),
         }

@@ -1,17 +1,29 @@
 //! A small value that fits a JSON Schema. A `pattern` is met only through `examples` or `default`.
 
+use grump_core::ProviderError;
 use serde_json::{Map, Value, json};
 
-const MAX_DEPTH: usize = 64;
-/// Bounds the values and characters made, and so the time that any schema takes.
-const MAX_STEPS: u64 = 100_000;
+use crate::local;
 
-/// JSON text, which is `{}` if no value within the limits fits.
-pub(crate) fn example(schema: &Value) -> String {
-    let mut maker = Maker { root: schema, open: Vec::new(), depth: 0, steps_left: MAX_STEPS };
-    let mut value = maker.value(schema, 0).unwrap_or_else(|| json!({}));
+const MAX_DEPTH: usize = 64;
+/// Bounds the values and characters made.
+const MAX_STEPS: u64 = 100_000;
+/// Bounds how much of the schema is read or copied, since each value reads its part again.
+const MAX_READ_MIB: usize = 32;
+
+/// JSON text, which is `{}` if no value fits. It fails if a limit ends the search for one.
+pub(crate) fn example(schema: &Value) -> Result<String, ProviderError> {
+    let bytes_left = MAX_READ_MIB << 20;
+    let mut maker =
+        Maker { root: schema, open: Vec::new(), depth: 0, steps_left: MAX_STEPS, bytes_left, is_cut: false };
+    let Some(mut value) = maker.value(schema, 0).or_else(|| (!maker.is_cut).then(|| json!({}))) else {
+        return Err(local(format!(
+            "a synthetic value for this schema takes over {MAX_STEPS} values and characters, \
+             or over {MAX_READ_MIB} MiB of reading; record a reply instead"
+        )));
+    };
     value.sort_all_objects();
-    value.to_string()
+    Ok(value.to_string())
 }
 
 struct Maker<'a> {
@@ -20,12 +32,16 @@ struct Maker<'a> {
     open: Vec<String>,
     depth: usize,
     steps_left: u64,
+    bytes_left: usize,
+    /// Whether a limit has refused something.
+    is_cut: bool,
 }
 
 impl Maker<'_> {
     /// Values of different `variant`s differ where they can, for lists of unique items.
     fn value(&mut self, schema: &Value, variant: usize) -> Option<Value> {
         self.spend(1).filter(|()| self.depth < MAX_DEPTH && *schema != false)?;
+        self.read(schema)?;
         self.depth += 1;
         let value = self.combined(schema, variant);
         self.depth -= 1;
@@ -33,8 +49,20 @@ impl Maker<'_> {
     }
 
     fn spend(&mut self, steps: u64) -> Option<()> {
+        self.is_cut |= steps > self.steps_left;
         self.steps_left = self.steps_left.checked_sub(steps)?;
         Some(())
+    }
+
+    /// Pays for one pass over `schema`. Weighing is such a pass too, so it stops once nothing is left.
+    fn read<'s>(&mut self, schema: &'s Value) -> Option<&'s Value> {
+        self.spend_bytes(if self.bytes_left == 0 { 0 } else { weight(schema) }).map(|()| schema)
+    }
+
+    fn spend_bytes(&mut self, bytes: usize) -> Option<()> {
+        self.bytes_left = self.bytes_left.saturating_sub(bytes);
+        self.is_cut |= self.bytes_left == 0;
+        (self.bytes_left > 0).then_some(())
     }
 
     fn combined(&mut self, schema: &Value, variant: usize) -> Option<Value> {
@@ -43,24 +71,31 @@ impl Maker<'_> {
             if self.open.iter().any(|open| open == reference) {
                 return None;
             }
+            let merged = merge(without(schema, "$ref"), self.read(target)?);
             self.open.push(reference.to_owned());
-            let value = self.value(&merge(without(schema, "$ref"), target), variant);
+            let value = self.value(&merged, variant);
             self.open.pop();
             return value;
         }
         if let Some(all) = schema["allOf"].as_array() {
             let root = self.root;
             let target = |part: &Value| root.pointer(part["$ref"].as_str()?.strip_prefix('#')?);
-            let merged = all.iter().fold(without(schema, "allOf"), |merged, part| match target(part) {
-                Some(target) if merged.get("$ref").is_some() => merge(merge(merged, target), &without(part, "$ref")),
-                _ => merge(merged, part),
-            });
+            let merged = all.iter().try_fold(without(schema, "allOf"), |merged, part| match target(part) {
+                Some(target) if merged.get("$ref").is_some() => {
+                    Some(merge(merge(merged, self.read(target)?), &without(part, "$ref")))
+                }
+                _ => Some(merge(merged, part)),
+            })?;
             return self.value(&merged, variant);
         }
         for keyword in ["oneOf", "anyOf"] {
             if let Some(branches) = schema[keyword].as_array() {
-                let mut branches = branches.iter().cycle().skip(variant).take(branches.len());
-                return branches.find_map(|branch| self.value(&merge(without(schema, keyword), branch), variant));
+                let (before, after) = branches.split_at(variant.checked_rem(branches.len())?);
+                let shared = without(schema, keyword);
+                return after.iter().chain(before).find_map(|branch| {
+                    let merged = merge(self.read(&shared)?.clone(), branch);
+                    self.value(&merged, variant)
+                });
             }
         }
         if let Some(value) = schema.get("const") {
@@ -71,7 +106,10 @@ impl Maker<'_> {
         }
         match &schema["type"] {
             Value::String(kind) => self.typed(kind, schema, variant),
-            Value::Array(kinds) => kinds.iter().find_map(|kind| self.typed(kind.as_str()?, schema, variant)),
+            Value::Array(kinds) => kinds.iter().find_map(|kind| {
+                self.read(schema)?;
+                self.typed(kind.as_str()?, schema, variant)
+            }),
             _ if schema.get("properties").or(schema.get("required")).is_some() => self.object(schema, variant),
             _ => self.string(schema, variant),
         }
@@ -82,7 +120,11 @@ impl Maker<'_> {
             "object" => self.object(schema, variant),
             "array" => self.array(schema),
             "string" => self.string(schema, variant),
-            "integer" | "number" => number(schema, kind == "integer", variant),
+            // Each number is found by counting past those of the variants before it.
+            "integer" | "number" => {
+                self.spend_bytes(variant * size_of::<f64>())?;
+                number(schema, kind == "integer", variant)
+            }
             "boolean" => Some(variant.is_multiple_of(2).into()),
             _ => Some(Value::Null),
         }
@@ -157,6 +199,17 @@ fn number(schema: &Value, is_integer: bool, variant: usize) -> Option<Value> {
     Some(if number.fract() == 0.0 && number.abs() < i64::MAX as f64 { json!(number as i64) } else { json!(number) })
 }
 
+/// About how many bytes `value` holds.
+fn weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + weight(field)).sum(),
+            _ => 0,
+        }
+}
+
 fn without(schema: &Value, keyword: &str) -> Value {
     let fields = schema.as_object().into_iter().flatten();
     let kept = fields.filter(|(name, _)| ![keyword, "$defs", "definitions"].contains(&name.as_str()));
@@ -164,13 +217,16 @@ fn without(schema: &Value, keyword: &str) -> Value {
 }
 
 /// A schema that asks for what both do.
-fn merge(base: Value, more: &Value) -> Value {
-    let (Value::Object(mut merged), Some(more)) = (base.clone(), more.as_object()) else {
+fn merge(mut base: Value, more: &Value) -> Value {
+    let (Some(merged), Some(more)) = (base.as_object_mut(), more.as_object()) else {
         return if *more == false { false.into() } else { base };
     };
     for (name, new) in more.iter().filter(|(name, _)| !["$defs", "definitions"].contains(&name.as_str())) {
         let value = match (merged.remove(name), new) {
-            (Some(Value::Array(old)), Value::Array(new)) if name == "required" => [&old[..], new].concat().into(),
+            (Some(Value::Array(mut old)), Value::Array(new)) if name == "required" => {
+                old.extend_from_slice(new);
+                old.into()
+            }
             (Some(old @ Value::Object(_)), _) => merge(old, new),
             (Some(old @ Value::Number(_)), _)
                 if (old.as_f64() > new.as_f64()) == name.to_lowercase().contains("min") =>
@@ -181,5 +237,5 @@ fn merge(base: Value, more: &Value) -> Value {
         };
         merged.insert(name.clone(), value);
     }
-    merged.into()
+    base
 }

@@ -66,3 +66,37 @@ async fn vectors_have_the_models_length_and_follow_the_words() {
     assert_eq!((made.source, made.vectors[0].len()), (Source::Synthetic, 64));
     assert!(made.vectors[0] == made.vectors[1] && made.vectors[0] != made.vectors[2]);
 }
+
+#[tokio::test]
+async fn vectors_are_neither_made_nor_padded_past_the_limit() {
+    let (folder, mut model, texts) = (tempdir().unwrap(), ModelInfo::new("a", "b"), ["tea".to_owned()]);
+    let synth = Cassette::new(folder.path(), CassetteMode::Synth);
+    let small = synth.embedder_player(ModelInfo::new("a", "small"));
+    model.dimensions = Some(65_537);
+    let refusal = async || synth.embedder_player(model.clone()).embed(&texts, TextKind::Query).await.unwrap_err();
+    assert!(refusal().await.message().contains("limit of 65536"));
+    recorder(&folder).wrap_embedder(small).embed(&texts, TextKind::Query).await.unwrap();
+    assert!(refusal().await.message().contains("limit of 65536"));
+}
+
+#[tokio::test]
+async fn a_schema_that_costs_far_more_than_its_size_is_refused() {
+    let long = "x".repeat(20_000);
+    let list = |items| json!({"type": "array", "minItems": 40_000, "items": items});
+    let mut unique = list(json!({"type": "integer"}));
+    unique["uniqueItems"] = true.into();
+    for schema in [
+        unique,
+        list(json!({"const": long})),
+        list(json!({"enum": [long]})),
+        list(json!({"required": [long]})),
+        json!({"description": long, "anyOf": vec![false; 10_000]}),
+        json!({"allOf": vec![json!({"$ref": "#/$defs/A"}); 2000], "$defs": {"A": {"required": [long]}}}),
+        json!({"type": "string", "minLength": u64::MAX}),
+    ] {
+        let (folder, mut request) = (tempdir().unwrap(), Request::new("Hi"));
+        request.output_schema = Some(schema.into());
+        let error = play(&Cassette::new(folder.path(), CassetteMode::Synth), &request).await.unwrap_err();
+        assert!(error.message().contains("a synthetic value for this schema takes over"), "{error}");
+    }
+}
