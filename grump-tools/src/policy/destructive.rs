@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::reach::MAX_FOLDER_BYTES;
 use super::script::{Command, Script, listed, unquoted};
 use super::wrappers::{SHELLS, analyse};
 
@@ -48,7 +49,8 @@ fn judge(script: &Script, root: &Path) -> Option<String> {
             return Some(reason);
         }
         if listed("cd pushd", &command.program()) {
-            folder = resolve(command.operands().next().unwrap_or("~"), folder.as_deref());
+            folder = resolve(command.operands().next().unwrap_or("~"), folder.as_deref())
+                .filter(|folder| folder.as_os_str().len() <= MAX_FOLDER_BYTES);
         }
     }
     None
@@ -159,7 +161,7 @@ fn resolve(text: &str, folder: Option<&Path>) -> Option<PathBuf> {
 }
 
 fn vital(path: &Path, root: &Path) -> Option<&'static str> {
-    let names: Vec<_> = path.iter().skip(1).map(|name| name.to_str().unwrap_or_default()).collect();
+    let names: Vec<_> = path.iter().skip(1).take(3).map(|name| name.to_str().unwrap_or_default()).collect();
     match names[..] {
         [] => Some("the file system"),
         _ if path == root => Some("the workspace"),

@@ -1,5 +1,6 @@
 //! What no allow rule covers: writes, variables that steer programs, and paths that are protected or outside.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::arguments::READERS;
@@ -10,6 +11,9 @@ use crate::Workspace;
 use crate::protected_names::is_protected;
 
 const MAX_FOLDERS: usize = 64;
+pub(super) const MAX_FOLDER_BYTES: usize = 4096;
+/// Every path is tried from every folder, so their product needs a limit of its own.
+const MAX_JOINED_BYTES: usize = 4 << 20;
 const DISCARDS: &str = "/dev/null /dev/stdout /dev/stderr";
 const HARMLESS_VARIABLES: &str = "CI NO_COLOR FORCE_COLOR CLICOLOR CARGO_TERM_COLOR COLUMNS LANG LC_ALL TZ RUST_LOG \
     RUST_BACKTRACE RUST_TEST_THREADS NODE_ENV PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE";
@@ -31,23 +35,37 @@ pub(super) fn concern(script: &Script, workspace: Option<&Workspace>) -> Option<
 }
 
 /// Whether `command` names a path that `workspace` protects, from any folder that its `cd`s could lead to.
+/// One that is too costly to follow counts as naming one.
 pub(crate) fn names_protected(command: &str, workspace: &Workspace) -> bool {
-    let script = analyse(command);
-    let mut folders = vec![PathBuf::new()];
+    find_protected(&analyse(command), workspace).unwrap_or(true)
+}
+
+/// Nothing, past a limit.
+fn find_protected(script: &Script, workspace: &Workspace) -> Option<bool> {
+    let mut room = MAX_JOINED_BYTES;
+    let mut join = |folder: &Path, path: &str| {
+        room = room.checked_sub(folder.as_os_str().len() + path.len())?;
+        Some(folder.join(path))
+    };
+    let mut folders = BTreeSet::from([PathBuf::new()]);
     for change in script.commands.iter().filter(|command| listed("cd pushd", &command.program())) {
         let target = change.operands().next().unwrap_or_default();
-        let entered: Vec<_> = folders.iter().filter_map(|folder| workspace.relative(&folder.join(target))).collect();
-        folders.extend(entered);
-        folders.sort();
-        folders.dedup();
-        if folders.len() > MAX_FOLDERS {
-            return true;
+        let entered: Vec<_> = folders.iter().map(|folder| join(folder, target)).collect::<Option<_>>()?;
+        folders.extend(entered.iter().filter_map(|folder| workspace.relative(folder)));
+        if folders.len() > MAX_FOLDERS || folders.iter().any(|folder| folder.as_os_str().len() > MAX_FOLDER_BYTES) {
+            return None;
         }
     }
     let commands = script.commands.iter().filter(|command| !command.is_transparent);
     let words = commands.flat_map(possible_paths).chain(&script.reads).chain(&script.writes);
-    let mut paths = words.flat_map(|word| paths_in(&word.text));
-    paths.any(|path| folders.iter().any(|folder| workspace.is_protected(folder.join(path))))
+    for path in words.flat_map(|word| paths_in(&word.text)) {
+        for folder in &folders {
+            if workspace.is_protected(join(folder, path)?) {
+                return Some(true);
+            }
+        }
+    }
+    Some(false)
 }
 
 fn command_concern(command: &Command, workspace: Option<&Workspace>) -> Option<String> {

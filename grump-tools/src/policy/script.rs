@@ -90,6 +90,10 @@ pub(super) struct Script {
     pub is_broken: bool,
     /// It defines a function that starts copies of itself side by side.
     pub has_fork_bomb: bool,
+    /// How much more text may be parsed, with what `eval` or `sh -c` would run.
+    pub bytes_left: usize,
+    /// How much work the parser has done on all of that text.
+    pub progress_reports: usize,
 }
 
 impl Script {

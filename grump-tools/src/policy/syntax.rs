@@ -8,7 +8,7 @@ use super::script::{Command, Script, Word, listed};
 
 const MAX_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 100;
-/// The parser reports progress about every hundred steps.
+/// For a whole script. The parser reports progress about every hundred steps.
 const MAX_PROGRESS_REPORTS: usize = 5_000;
 /// The grammar's scanner keeps here-document delimiters in a buffer of 1 KiB.
 const MAX_DELIMITER_BYTES: usize = 512;
@@ -23,10 +23,16 @@ pub(super) fn read(text: &str, script: &mut Script) {
     if text.len() > MAX_BYTES {
         return script.give_up("the command is longer than 64 KiB");
     }
+    let Some(bytes_left) = script.bytes_left.checked_sub(text.len()) else {
+        return script.give_up("the text that the command runs comes to more than 10 times its length");
+    };
+    script.bytes_left = bytes_left;
     if text.contains(|c: char| c.is_ascii_control() && c != '\n' && c != '\t') {
         script.doubt("the command holds a control character");
     }
-    let Some(tree) = parse(text) else { return script.give_up("the command is too complex to parse") };
+    let Some(tree) = parse(text, &mut script.progress_reports) else {
+        return script.give_up("the command is too complex to parse");
+    };
     let root = tree.root_node();
     if root.has_error() {
         script.give_up("the command cannot be parsed");
@@ -37,7 +43,7 @@ pub(super) fn read(text: &str, script: &mut Script) {
     reader.expect_blank(root.end_byte(), text.len());
 }
 
-fn parse(text: &str) -> Option<Tree> {
+fn parse(text: &str, reports: &mut usize) -> Option<Tree> {
     let mut delimiter_bytes = 0;
     for (at, _) in text.match_indices("<<") {
         let rest = text[at + 2..].trim_start_matches('-').trim_start();
@@ -52,10 +58,9 @@ fn parse(text: &str) -> Option<Tree> {
     let ascii: Vec<u8> = text.bytes().map(|byte| if byte.is_ascii() && byte != 0 { byte } else { b'%' }).collect();
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut reports = 0;
     let mut progress = |_: &_| {
-        reports += 1;
-        if reports > MAX_PROGRESS_REPORTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        *reports += 1;
+        if *reports > MAX_PROGRESS_REPORTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     let options = ParseOptions::new().progress_callback(&mut progress);
     parser.parse_with_options(&mut |at, _| ascii.get(at..).unwrap_or_default(), None, Some(options))

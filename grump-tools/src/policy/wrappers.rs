@@ -4,6 +4,8 @@ use super::script::{Command, Script, Word, listed};
 use super::syntax;
 
 const MAX_WRAPPERS: usize = 8;
+/// Enough to parse a command again behind every wrapper, but not for `eval $(eval $(…))`, where each level doubles it.
+const MAX_PASSES: usize = 10;
 pub(super) const SHELLS: &str = "sh bash dash zsh ksh ash fish csh tcsh";
 /// These change nothing that matters about the command that they run, so long as they have no flags.
 const TRANSPARENT: &str = "env command time timeout nice";
@@ -29,7 +31,7 @@ pub(super) fn shape(program: &str) -> Option<(&'static str, usize)> {
 
 /// All that `text` would run, behind wrappers too.
 pub(super) fn analyse(text: &str) -> Script {
-    let mut script = Script::default();
+    let mut script = Script { bytes_left: text.len().saturating_mul(MAX_PASSES), ..Script::default() };
     syntax::read(text, &mut script);
     let mut done = 0;
     for _ in 0..=MAX_WRAPPERS {
@@ -40,7 +42,7 @@ pub(super) fn analyse(text: &str) -> Script {
         }
         done = known;
     }
-    if done < script.commands.len() {
+    if done < script.commands.len() && !script.is_broken {
         script.give_up("the command has more than 8 wrappers");
     }
     script

@@ -1,15 +1,19 @@
 //! Commands here are only judged, never run.
 
-use grump_core::{AllowAll, ApprovalRequest, Approver, Decision, Effect, Preview, Tool};
+use grump_core::{AllowAll, ApprovalRequest, Approver, Decision, Effect, Preview, Tool, ToolContext};
 use grump_tools::{Policy, RuleError, Shell, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::support::{Project, RUNTIME, assert_refused};
 
 fn request(command: &str) -> ApprovalRequest {
     ApprovalRequest::new("run_command", json!({"command": command}), Preview::Command(command.into()))
+}
+
+fn prepare(shell: &Shell, args: &Value) -> Result<Preview, String> {
+    RUNTIME.block_on(shell.prepare(args, &ToolContext::default())).map_err(|error| error.to_string())
 }
 
 fn policy() -> Policy {
@@ -150,6 +154,36 @@ async fn commands_past_the_limits_ask_and_still_meet_deny_rules() {
         let decision = policy().otherwise(AllowAll).review(&request(&format!("{command}\nrm x"))).await;
         assert_eq!(decision, Decision::deny("a rule forbids `rm`"));
     }
+}
+
+#[test]
+fn text_that_is_parsed_again_at_each_level_has_one_budget() {
+    let project = Project::new();
+    let (shell, policy) = (Shell::new(&project.workspace), policy().allow_tool("run_command").unwrap());
+    for runner in ["eval", "sh -c", "watch", "env -S", "xargs sh -c", "find . -exec sh -c", "bash <<<"] {
+        let command = format!("{}ls{}", format!("{runner} \"$(").repeat(30), ")\"".repeat(30));
+        let verdict = policy.verdict(&request(&command));
+        assert!(matches!(&verdict, Verdict::Ask(reason) if reason.contains("10 times")), "{runner}: {verdict:?}");
+        assert!(matches!(policy.verdict(&request(&format!("{command}; sh -c 'rm x'"))), Verdict::Deny(_)));
+        let args = json!({"command": format!("{command}; sh -c 'git reset --hard'")});
+        assert_refused(prepare(&shell, &args), "destructive");
+    }
+    let nested = (0..8).fold("ls".to_owned(), |inner, _| format!("sh -c {inner:?}"));
+    assert_eq!(policy.verdict(&request(&nested)), Verdict::Allow);
+    assert_eq!(policy.verdict(&request(&format!("sh -c 'echo {}'", "a".repeat(60_000)))), Verdict::Allow);
+}
+
+#[test]
+fn folders_that_are_too_costly_to_follow_count_as_protected() {
+    let project = Project::new();
+    let shell = Shell::new(&project.workspace);
+    let is_protected = |command: String| shell.effect(&json!({"command": command})).is_protected();
+    let enter = format!("cd {}; ", "a/".repeat(1500));
+    assert!(!is_protected(format!("{enter}ls b")));
+    assert!(is_protected(format!("{enter}{enter}ls b")));
+    assert!(is_protected(format!("{enter}ls {}", "b ".repeat(5000))));
+    let args = json!({"command": format!("{}cd /; rm -rf usr", enter.repeat(20))});
+    assert_refused(prepare(&shell, &args), "destructive");
 }
 
 #[tokio::test]
