@@ -6,15 +6,22 @@ use std::collections::BTreeMap;
 pub(super) struct Indents<'a> {
     known: BTreeMap<&'a [u8], &'a [u8]>,
     is_consistent: bool,
+    bytes: usize,
 }
 
 impl<'a> Indents<'a> {
     pub(super) fn new(pairs: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Self {
-        let mut indents = Self { known: BTreeMap::new(), is_consistent: true };
+        let mut indents = Self { known: BTreeMap::new(), is_consistent: true, bytes: 0 };
         for (given, actual) in pairs {
             indents.is_consistent &= *indents.known.entry(given).or_insert(actual) == actual;
         }
+        indents.bytes = indents.known.iter().map(|(given, actual)| given.len() + actual.len()).sum();
         indents
+    }
+
+    /// How much one translation may have to read.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// Nothing, if the matched lines do not settle it.

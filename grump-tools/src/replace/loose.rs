@@ -7,9 +7,12 @@ use memchr::memrchr;
 use super::indent::Indents;
 use super::lines::{self, Endings, Line};
 use super::{MAX_LINES_NAMED, Refusal, Replaced, Request, align, line_at, name_lines, occurrences};
+use crate::workspace::MAX_FILE_BYTES;
 
 /// Bounds the search in repetitive text, where matches overlap.
 const MAX_CANDIDATES: usize = 1000;
+/// Each added line reads its neighbour and the known indentation again, however long those are.
+const MAX_REREAD_BYTES: usize = 1 << 20;
 
 pub(super) fn replace(text: &[u8], request: &Request) -> Result<Option<Replaced>, Refusal> {
     // White space alone on the first or last line is part of a line in the file, and which part is unknown.
@@ -25,7 +28,8 @@ pub(super) fn replace(text: &[u8], request: &Request) -> Result<Option<Replaced>
         span.start = line_start;
     }
     let matched = lines::split(&text[span.clone()]);
-    let new_lines = restyle(request, &matched, starts_line).ok_or(Refusal::Indentation(line))?;
+    let room = MAX_FILE_BYTES.saturating_sub(text.len() - span.len());
+    let new_lines = restyle(request, &matched, starts_line, line, room)?;
     let mut content = text[..span.start].to_vec();
     lines::join(&mut content, &new_lines, &request.origins, &matched, Endings::new(text).at(span.end - 1));
     content.extend_from_slice(&text[span.end..]);
@@ -122,15 +126,21 @@ fn units(body: &[u8]) -> impl Iterator<Item = (&[u8], char)> {
     })
 }
 
-/// The new lines in the file's own style, or nothing if their indentation is unclear.
-fn restyle(request: &Request, matched: &[Line], starts_line: bool) -> Option<Vec<Vec<u8>>> {
+/// The new lines in the file's own style, in at most `room` bytes. The match starts at `line`.
+fn restyle(
+    request: &Request,
+    matched: &[Line],
+    starts_line: bool,
+    line: usize,
+    mut room: usize,
+) -> Result<Vec<Vec<u8>>, Refusal> {
     let old: Vec<_> = request.old_lines.iter().map(|line| parts(line.as_bytes())).collect();
     let actual: Vec<_> = matched.iter().map(|line| parts(line.0)).collect();
     let whole_lines = old.iter().zip(&actual).skip(usize::from(!starts_line));
     let indents =
         Indents::new(whole_lines.filter(|(old, _)| !old[1].is_empty()).map(|(old, actual)| (old[0], actual[0])));
-    let restyle_line = |(number, (line, origin)): (usize, (&&str, &align::Origin))| {
-        let [indent, body, trailing] = parts(line.as_bytes());
+    let restyle_line = |number: usize, new: &str, origin: &align::Origin, reread: &mut usize| {
+        let [indent, body, trailing] = parts(new.as_bytes());
         let (from, own) = (old.get(origin.index)?, actual.get(origin.index)?);
         if body.is_empty() {
             return Some(if origin.is_same { own.concat() } else { indent.to_vec() });
@@ -141,15 +151,28 @@ fn restyle(request: &Request, matched: &[Line], starts_line: bool) -> Option<Vec
         } else if has_own_indent && indent == from[0] {
             own[0].to_vec()
         } else {
+            *reread += indents.bytes();
             indents.translate(indent)?
         };
         merge(&mut out, from[1], own[1], body);
         // An added line does not inherit the trailing white space of its neighbour.
         let is_added = number > 0 && !origin.is_same && request.origins[number - 1].index == origin.index;
+        if is_added {
+            *reread += from[1].len() + own[1].len();
+        }
         out.extend_from_slice(if trailing == from[2] && !is_added { own[2] } else { trailing });
         Some(out)
     };
-    request.new_lines.iter().zip(&request.origins).enumerate().map(restyle_line).collect()
+    let (mut lines, mut reread) = (Vec::new(), 0);
+    for (number, (new, origin)) in request.new_lines.iter().zip(&request.origins).enumerate() {
+        let restyled = restyle_line(number, new, origin, &mut reread).ok_or(Refusal::Indentation(line))?;
+        room = room.checked_sub(restyled.len()).ok_or(Refusal::TooLarge)?;
+        if reread > MAX_REREAD_BYTES {
+            return Err(Refusal::TooLargeToRestyle(line));
+        }
+        lines.push(restyled);
+    }
+    Ok(lines)
 }
 
 /// Writes `new`, taking what it shares with `old` from the file's `own` spelling of `old`.

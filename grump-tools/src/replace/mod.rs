@@ -38,6 +38,10 @@ pub(crate) enum Refusal {
     LooselyRepeated(String),
     #[error("`old` nearly matches at line {0}, but is indented differently. Copy its indentation exactly.")]
     Indentation(usize),
+    #[error(
+        "`old` nearly matches at line {0}, but `new` adds too much to fit to the file's style. Copy `old` exactly."
+    )]
+    TooLargeToRestyle(usize),
     #[error("it is not UTF-8, and the edit would mix encodings. Add only ASCII text.")]
     Encoding,
     #[error("the result would pass the limit of {} MiB.", crate::workspace::MAX_FILE_BYTES >> 20)]

@@ -90,6 +90,17 @@ fn replacing_all_is_exact_and_bounded() {
     assert_refused(all("a", &"b".repeat(100_000)), "32 MiB");
 }
 
+#[test]
+fn a_loose_match_is_bounded_however_many_lines_it_adds() {
+    let (wide, lines) = (" ".repeat(1 << 20), "x\n".repeat(100_000));
+    assert_refused(edited(format!("{wide}a\tb\n").as_bytes(), "a b", &lines), "would pass the limit of 32 MiB");
+    let long = "a".repeat(100_000);
+    assert_refused(edited(format!("{long}\tb\n").as_bytes(), &format!("{long} b"), &lines), "adds too much");
+    let deep = format!("a\tb\n{wide}c\n");
+    assert_refused(edited(deep.as_bytes(), &deep.replace('\t', " "), &lines.replace('x', " x")), "adds too much");
+    check("\ta\tb\n", "a b", &"x\n".repeat(5000), "\tx\n".repeat(5000) + "\n");
+}
+
 fn noise() -> impl Strategy<Value = Vec<u8>> {
     let pieces: Vec<&[u8]> = vec![b"a", b" ", b"\t", b"\n", b"\r\n", b"\r", b"\xE9", b"\xEF\xBB\xBF", "“".as_bytes()];
     vec(select(pieces), 0..20).prop_map(|pieces| pieces.concat())
