@@ -29,6 +29,7 @@ mod protected_names;
 mod replace;
 mod search;
 mod shell;
+mod small_file;
 #[cfg(feature = "terminal")]
 pub mod terminal;
 mod text;

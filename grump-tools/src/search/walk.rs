@@ -9,9 +9,8 @@ use grump_core::{CancelToken, ToolError};
 use ignore::{WalkBuilder, WalkState};
 
 use super::first::First;
+use super::ignore_files;
 use crate::Workspace;
-
-const MAX_IGNORE_FILE_BYTES: u64 = 4 << 20;
 
 /// Calls one visitor a thread with the relative path of all but folders. What cannot be read goes in `unreadable`.
 pub(super) fn walk<V: FnMut(&Path, FileType) + Send>(
@@ -25,8 +24,12 @@ pub(super) fn walk<V: FnMut(&Path, FileType) + Send>(
     let start = root.join(folder);
     let is_in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
     let reads_parents = is_in_repository || start != root;
-    if start.ancestors().take(if reads_parents { usize::MAX } else { 1 }).any(has_endless_ignore_file) {
-        return Err(ToolError::new("Cannot search: an ignore file is a pipe or a device, or is over 4 MiB."));
+    // The walker reads the files of the folders above even when it does not obey them.
+    if start.ancestors().any(ignore_files::any_is_endless) {
+        return Err(ToolError::new(
+            "Cannot search: an ignore file or a worktree's link, here or in a folder above, is a pipe or a device, or \
+             is too long. The limits are 4 MiB and 8 KiB.",
+        ));
     }
     let (skip, skipped) = std::sync::mpsc::channel();
     WalkBuilder::new(&start)
@@ -40,7 +43,7 @@ pub(super) fn walk<V: FnMut(&Path, FileType) + Send>(
                 return false;
             }
             let is_endless =
-                entry.file_type().is_some_and(|kind| kind.is_dir()) && has_endless_ignore_file(entry.path());
+                entry.file_type().is_some_and(|kind| kind.is_dir()) && ignore_files::any_is_endless(entry.path());
             if is_endless {
                 _ = skip.send(entry.path().to_owned());
             }
@@ -71,14 +74,6 @@ pub(super) fn walk<V: FnMut(&Path, FileType) + Send>(
         unreadable.add(path.strip_prefix(root)?.to_owned());
     }
     if cancel.is_cancelled() { Err(ToolError::new("The search was cancelled.")) } else { Ok(()) }
-}
-
-/// The walker reads ignore files whole, whatever they are.
-fn has_endless_ignore_file(folder: &Path) -> bool {
-    [".gitignore", ".ignore"]
-        .iter()
-        .filter_map(|name| folder.join(name).metadata().ok())
-        .any(|metadata| if metadata.is_file() { metadata.len() > MAX_IGNORE_FILE_BYTES } else { !metadata.is_dir() })
 }
 
 fn failed_path(error: &ignore::Error) -> Option<&Path> {

@@ -109,6 +109,27 @@ fn links_and_pipes_are_not_opened() {
     assert_refused(project.run("grep_search", json!({"pattern": "n", "path": "pipe"})), "not a regular file");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_pipe_in_place_of_any_ignore_file_is_not_opened() {
+    let search = |project: &Project| project.run("grep_search", json!({"pattern": "needle"}));
+    for pipe in [".git/info/exclude", "../.ignore"] {
+        let project = tree(&["a"]);
+        project.put_pipe(pipe);
+        assert_refused(search(&project), "is a pipe");
+    }
+    for pipe in ["../main/info/exclude", "../main/record/commondir"] {
+        let project = tree(&["a", "linked/b", "nested/c", "../main/info/exclude"]);
+        project.put(".git/info/exclude", "");
+        project.put("linked/.git", format!("gitdir: {}\n", project.path("../main/record").display()));
+        project.put("../main/record/commondir", "..\n");
+        assert_eq!(search(&project).unwrap().lines().count(), 3);
+        project.put_pipe(pipe);
+        project.put_pipe("nested/.git/info/exclude");
+        assert_eq!(search(&project).unwrap(), "a:1:needle\n[Could not be searched: linked, nested.]");
+    }
+}
+
 #[test]
 fn a_bad_pattern_or_path_is_explained() {
     let project = Project::new();

@@ -38,6 +38,13 @@ impl Project {
         fs::write(self.path(name), content).unwrap();
     }
 
+    #[cfg(unix)]
+    pub fn put_pipe(&self, name: &str) {
+        self.put(name, "");
+        fs::remove_file(self.path(name)).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(self.path(name)).status().unwrap().success());
+    }
+
     pub fn get(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
