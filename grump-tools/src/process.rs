@@ -10,6 +10,7 @@ use grump_core::CancelToken;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 /// How long a process gets to remove its lock files, and how long one that left the session may hold the pipes.
@@ -151,7 +152,7 @@ impl Group {
         match ending {
             #[cfg(unix)]
             Ending::TimedOut => self.session.iter().for_each(session::Session::ask_to_end),
-            _ => self.end(),
+            _ => self.end_and_wait(cancel).await,
         }
         if is_open {
             tokio::select! {
@@ -160,14 +161,28 @@ impl Group {
                 () = cancel.cancelled() => {}
             }
         }
+        self.end_and_wait(cancel).await;
         Ok(ending)
     }
 
-    fn end(&mut self) {
+    async fn end_and_wait(&mut self, cancel: &CancelToken) {
+        let Some(sweep) = self.end() else { return };
+        tokio::select! {
+            biased;
+            () = cancel.cancelled() => {}
+            _ = sweep => {}
+        }
+    }
+
+    /// Gives the task that ends the rest of the session, if there is one. It runs whether or not it is awaited.
+    fn end(&mut self) -> Option<JoinHandle<()>> {
         #[cfg(unix)]
-        drop(self.session.take());
+        return self.session.take()?.end();
         #[cfg(not(unix))]
-        let _ = self.child.start_kill();
+        {
+            let _ = self.child.start_kill();
+            None
+        }
     }
 }
 
@@ -201,11 +216,13 @@ mod session {
 
     use rustix::process::{Pid, Signal, kill_process_group};
     use tokio::process::{Child, Command};
+    use tokio::runtime::Handle;
+    use tokio::task::JoinHandle;
 
     /// Its input ends only when our process does, however that happens.
     const WATCHDOG: &str = r#"read -r line; kill -s KILL -- "-$0"; pkill -KILL -s "$0""#;
 
-    /// Kills the session's processes when it is dropped, or when our process dies.
+    /// Kills the session's processes at `end`, or when our process dies.
     #[derive(Debug)]
     pub(super) struct Session {
         leader: Pid,
@@ -224,6 +241,14 @@ mod session {
             let _ = kill_process_group(self.leader, Signal::TERM);
         }
 
+        /// Kills the leader's group now, and looks for the others off the runtime's threads.
+        ///
+        /// The search is in `drop`, so it still happens with no runtime, or one that shuts down and discards the task.
+        pub(super) fn end(self) -> Option<JoinHandle<()>> {
+            let _ = kill_process_group(self.leader, Signal::KILL);
+            Some(Handle::try_current().ok()?.spawn_blocking(move || drop(self)))
+        }
+
         /// `timeout` and `set -m` start further groups in the session. Only Linux lists them this way.
         fn groups(&self) -> impl Iterator<Item = Pid> {
             std::fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| {
@@ -239,7 +264,7 @@ mod session {
 
     impl Drop for Session {
         fn drop(&mut self) {
-            for group in std::iter::once(self.leader).chain(self.groups()) {
+            for group in self.groups() {
                 let _ = kill_process_group(group, Signal::KILL);
             }
         }

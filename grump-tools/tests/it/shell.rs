@@ -165,6 +165,16 @@ fn dropping_the_call_ends_everything() {
 }
 
 #[test]
+fn dropping_the_runtime_ends_everything() {
+    let (project, runtime) = (Project::new(), tokio::runtime::Runtime::new().unwrap());
+    let shell = shell(&project);
+    runtime.spawn(async move { shell.run(&format!("{SLEEPERS}; wait")).await });
+    runtime.block_on(sleepers_start(&project));
+    drop(runtime);
+    assert_sleepers_end(&project);
+}
+
+#[test]
 fn a_command_does_not_outlive_a_killed_host() {
     if let Some(shell) = hosted_shell() {
         // The pause lets the host get past starting the command.
