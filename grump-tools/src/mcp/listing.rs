@@ -66,10 +66,13 @@ impl Listing {
 async fn all_pages(session: &Session) -> Result<BTreeMap<String, Value>, String> {
     let (mut tools, mut cursors, mut bytes) = (BTreeMap::new(), HashSet::new(), 0);
     let mut params = json!({});
-    while cursors.len() < MOST_PAGES && bytes <= MOST_LIST_BYTES {
+    while cursors.len() < MOST_PAGES {
         let request = ClientRequest::CustomRequest(CustomRequest::new("tools/list", Some(params)));
         let page = session.request(request, &ToolContext::default()).await?;
         bytes += page.to_string().len();
+        if bytes > MOST_LIST_BYTES {
+            break;
+        }
         for tool in page["tools"].as_array().ok_or("the answer holds no list")? {
             if let Some(name) = tool["name"].as_str() {
                 tools.entry(name.to_owned()).or_insert_with(|| tool.clone());

@@ -165,6 +165,14 @@ async fn every_page_is_read_and_cursors_come_to_an_end() {
 }
 
 #[tokio::test]
+async fn the_last_page_counts_towards_the_size_of_a_list() {
+    let list = r#"case $line in *two*) next=null;; *) next='"two"';; esac
+        printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"t","description":"%09000000d"}],"nextCursor":%s}}\n' $id 0 $next"#;
+    let stand_in = StandIn::new();
+    assert_has(&refusal(stand_in.server("").env("LIST", list)).await, "1000 pages or 16 MiB");
+}
+
+#[tokio::test]
 async fn every_kind_of_result_reaches_the_model() {
     let text = |text: &str| json!({"type": "text", "text": text});
     for (result, expected) in [
