@@ -21,9 +21,13 @@ impl Clip {
         self.tail.drain(..self.tail.len().saturating_sub(self.half));
     }
 
+    pub(crate) fn is_cut(&self) -> bool {
+        self.total > (self.head.len() + self.tail.len()) as u64
+    }
+
     /// The text, cut between characters, with a note of how much is missing.
     pub(crate) fn finish(self) -> String {
-        if self.total == (self.head.len() + self.tail.len()) as u64 {
+        if !self.is_cut() {
             return String::from_utf8_lossy(&[self.head, self.tail].concat()).into_owned();
         }
         let unfinished = self.head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());

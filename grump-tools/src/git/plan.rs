@@ -8,13 +8,15 @@ use blake3::{Hash, Hasher};
 use grump_core::{ToolContext, ToolError};
 
 use super::programs;
-use super::repository::{Entry, Repository, names};
+use super::repository::{Entry, Repository};
 use crate::clip::Clip;
 use crate::text::{counted, non_text_kind, printable, printable_path};
 use crate::{Workspace, diff};
 
 const MAX_FILES: usize = 1000;
 const MAX_PREVIEW_BYTES: usize = 200_000;
+const CUT: &str = "This preview is incomplete: the changes pass 200 kB, so some are committed without being shown. \
+    The list at its top names every file.";
 
 pub(super) struct Plan {
     pub(super) files: Vec<PathBuf>,
@@ -25,6 +27,8 @@ pub(super) struct Plan {
     protected: Vec<PathBuf>,
     programs: Vec<String>,
     patch: String,
+    /// The patch leaves out text for lack of room.
+    is_cut: bool,
 }
 
 impl Plan {
@@ -54,20 +58,25 @@ impl Plan {
         for file in &files {
             hasher.update(file.as_os_str().as_encoded_bytes()).update(b"\0");
         }
-        let programs = programs::describe(workspace, cx).await?;
-        hasher.update(programs.join("\n").as_bytes());
+        let (programs, hooks_hash) = programs::describe(workspace, cx).await?;
+        hasher.update(programs.join("\n").as_bytes()).update(hooks_hash.as_bytes());
         let sink = |bytes: &[u8]| {
             hasher.update(bytes);
             patch.push(bytes);
         };
         repository.patch(&[&repository.base().await?], &files, false, sink).await?;
         let finish = move |workspace: &Workspace, _: &_| {
+            let mut is_cut = false;
             for path in new_files.iter().filter(|path| !protected.contains(path)) {
                 let shown = show_new(workspace, path, &mut hasher)
                     .map_err(|error| ToolError::new(format!("Cannot read {}: {error}.", printable_path(path))))?;
+                is_cut |= shown.is_none();
+                let shown =
+                    shown.unwrap_or_else(|| format!("{} is new, and too long to show.\n", printable_path(path)));
                 patch.push(shown.as_bytes());
             }
-            Ok(Self { files, new_files, hash: hasher.finalize(), protected, programs, patch: patch.finish() })
+            is_cut |= patch.is_cut();
+            Ok(Self { files, new_files, hash: hasher.finalize(), protected, programs, patch: patch.finish(), is_cut })
         };
         workspace.unblock(cx, finish).await
     }
@@ -83,9 +92,12 @@ impl Plan {
             lines.extend(self.programs.iter().cloned());
         }
         if !self.protected.is_empty() {
-            lines.push(format!("Protected, so committed but not shown: {}.", names(&self.protected)));
+            lines.push("Protected, so committed but not shown:".into());
+            lines.extend(self.protected.iter().map(|path| format!("    {}", printable_path(path))));
         }
-        format!("{}\n{}", lines.join("\n"), self.patch)
+        let (notes, patch) = (lines.join("\n"), &self.patch);
+        // At both ends, since a window shows the start of a long text and a terminal shows its end.
+        if self.is_cut { format!("{CUT}\n{notes}\n{patch}{CUT}\n") } else { format!("{notes}\n{patch}") }
     }
 }
 
@@ -114,18 +126,19 @@ fn check(workspace: &Workspace, named: &[PathBuf], entries: &[Entry]) -> Result<
     Ok(())
 }
 
-fn show_new(workspace: &Workspace, path: &Path, hasher: &mut Hasher) -> io::Result<String> {
+/// Nothing, if the file is too long to show.
+fn show_new(workspace: &Workspace, path: &Path, hasher: &mut Hasher) -> io::Result<Option<String>> {
     let name = printable_path(path);
     if let Some(target) = workspace.link_target(path) {
         hasher.update(target.as_os_str().as_encoded_bytes());
-        return Ok(format!("{name} is a new link to {}.\n", printable(target.as_os_str())));
+        return Ok(Some(format!("{name} is a new link to {}.\n", printable(target.as_os_str()))));
     }
     let (mut file, mut start) = (workspace.open_listed(path)?, Vec::new());
     (&mut file).take(MAX_PREVIEW_BYTES as u64).read_to_end(&mut start)?;
     let rest = io::copy(&mut file, hasher.update(&start))?;
     Ok(match non_text_kind(&start) {
-        Some(kind) => format!("{name} is new, and is {kind}.\n"),
-        None if rest > 0 => format!("{name} is new, and too long to show.\n"),
-        None => diff::unified(&name, &[], &start),
+        Some(kind) => Some(format!("{name} is new, and is {kind}.\n")),
+        None if rest > 0 => None,
+        None => Some(diff::unified(&name, &[], &start)),
     })
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::Path;
 
+use blake3::{Hash, Hasher};
 use grump_core::{ToolContext, ToolError};
 
 use super::runner::{Git, records};
@@ -18,7 +19,8 @@ const MAX_HOOK_BYTES: u64 = 1 << 20;
 const SHOWN_HOOK_BYTES: usize = 2000;
 
 /// Lines for the preview: each hook with its text, and each of the repository's settings that names a program.
-pub(super) async fn describe(workspace: &Workspace, cx: &ToolContext) -> Result<Vec<String>, ToolError> {
+/// The hash also covers text of the hooks that is not shown.
+pub(super) async fn describe(workspace: &Workspace, cx: &ToolContext) -> Result<(Vec<String>, Hash), ToolError> {
     // A reader would hide the hooks and filters. Neither of these commands runs any.
     let git = Git::writer(workspace.root(), cx.cancel_token());
     let folder = git.value(["rev-parse", "--git-path", "hooks"]).await?;
@@ -35,17 +37,20 @@ pub(super) async fn describe(workspace: &Workspace, cx: &ToolContext) -> Result<
         }
     }
     let hooks = move |workspace: &Workspace, _: &_| {
+        let mut hasher = Hasher::new();
         for name in HOOKS {
             let path = workspace.root().join(&folder).join(name);
             if is_program(&path) {
                 let mut text = Vec::new();
                 fs::File::open(&path)?.take(MAX_HOOK_BYTES).read_to_end(&mut text)?;
-                lines.push(format!("    The {name} hook:"));
+                hasher.update(blake3::hash(&text).as_bytes());
+                let cut = if text.len() > SHOWN_HOOK_BYTES { ", which is too long to show in full" } else { "" };
+                lines.push(format!("    The {name} hook{cut}:"));
                 let text = clip(&text, SHOWN_HOOK_BYTES);
                 lines.extend(text.lines().map(|line| format!("        {}", printable(line.as_ref()))));
             }
         }
-        Ok(lines)
+        Ok((lines, hasher.finalize()))
     };
     workspace.unblock(cx, hooks).await
 }

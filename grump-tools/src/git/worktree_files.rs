@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::runner::os_string;
+use crate::small_file;
 
 /// The reason on a tree's lock while it is being made or deleted. Only such a tree is known to hold no work.
 pub(super) const UNFINISHED: &str = "grump is making or deleting this tree";
@@ -17,7 +18,8 @@ pub(super) fn make_folder(folder: &Path) -> io::Result<PathBuf> {
 /// The record of a whole tree in `folder`. What is left of one that is not whole is cleared away.
 pub(super) fn reopen(repository: &Path, folder: &Path) -> io::Result<Option<PathBuf>> {
     let Some(record) = find(repository, folder)? else { return Ok(None) };
-    let is_unfinished = fs::read_to_string(record.join("locked")).is_ok_and(|reason| reason.trim() == UNFINISHED);
+    let is_unfinished =
+        small_file::read(&record.join("locked")).is_ok_and(|reason| reason.trim_ascii() == UNFINISHED.as_bytes());
     // An empty folder was deleted by hand. Taking it as it is would commit the deletion of every file.
     if is_unfinished || folder.read_dir()?.next().is_none() {
         return delete(&record, folder).map(|()| None);
@@ -61,9 +63,16 @@ fn find(repository: &Path, folder: &Path) -> io::Result<Option<PathBuf>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         records => records?.collect::<io::Result<Vec<_>>>()?,
     };
-    let checkout = |record: &Path| {
-        let link = fs::read(record.join("gitdir")).ok()?;
-        record.join(os_string(link.trim_ascii_end())).parent()?.canonicalize().ok()
-    };
-    Ok(records.iter().map(fs::DirEntry::path).find(|record| checkout(record).is_some_and(|found| found == folder)))
+    for record in records.iter().map(fs::DirEntry::path) {
+        let link = match small_file::read(&record.join("gitdir")) {
+            Ok(link) => record.join(os_string(link.trim_ascii_end())),
+            // Git would read it next, and hang.
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error),
+            Err(_) => continue,
+        };
+        if link.parent().is_some_and(|checkout| checkout.canonicalize().is_ok_and(|found| found == folder)) {
+            return Ok(Some(record));
+        }
+    }
+    Ok(None)
 }

@@ -3,10 +3,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use grump_tools::Workspace;
+use grump_tools::{Workspace, Worktree};
 use serde_json::json;
 
-use crate::support::{Project, assert_refused};
+use crate::support::{Project, RUNTIME, assert_refused};
 
 const CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[commit]\ngpgSign = false\n\
                       [core]\nhooksPath = .git/hooks\nautocrlf = false\nexcludesFile = /dev/null\n";
@@ -181,6 +181,34 @@ fn the_preview_shows_what_a_commit_would_run_and_a_later_hook_stops_it() {
 }
 
 #[test]
+fn a_preview_that_is_cut_says_so_and_names_every_file() {
+    let names: Vec<_> = (0..30).map(|number| format!("f{number:02}")).collect();
+    let project = repository(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    let preview = |path| project.prepare("git_commit", &json!({"message": "m", "paths": [path]})).unwrap();
+    assert!(!preview(".").contains("incomplete"));
+    names.iter().for_each(|name| project.put(name, "line\n".repeat(3000)));
+    project.put("long", "line\n".repeat(50_000));
+    for shown in [preview("long"), preview(".")] {
+        let ends = [shown.lines().next(), shown.lines().last()];
+        assert!(ends.iter().all(|line| line.unwrap().starts_with("This preview is incomplete")), "{ends:?}");
+    }
+    fs::remove_file(project.path("long")).unwrap();
+    let shown = preview(".");
+    assert!(shown.starts_with("This preview is incomplete"));
+    assert!(names.iter().all(|name| shown.contains(&format!("\n    {name}\n"))));
+}
+
+#[test]
+fn a_hook_that_is_cut_says_so_and_its_hidden_part_cannot_change() {
+    let (project, args) = (repository(&["a"]), json!({"message": "m", "paths": ["a"]}));
+    let hook = |middle| script(&project, ".git/hooks/pre-commit", &format!("{0}{middle}\n{0}", "#\n".repeat(1000)));
+    hook("echo a");
+    assert!(project.prepare("git_commit", &args).unwrap().contains("hook, which is too long to show in full"));
+    hook("echo b");
+    assert_refused(project.call("git_commit", &args), "changed after the preview");
+}
+
+#[test]
 fn a_change_after_the_preview_stops_the_commit() {
     let project = repository(&["a"]);
     let args = json!({"message": "m", "paths": ["."]});
@@ -203,6 +231,23 @@ fn a_new_repository_works_and_long_output_is_cut() {
     let diff = show(&project, "git_diff");
     assert!(diff.len() < 51_000 && diff.contains("bytes left out"));
     assert_refused(Project::new().run("git_status", json!({})), "git repository");
+}
+
+#[test]
+fn a_worktrees_record_is_read_only_if_it_is_a_small_file() {
+    let project = repository(&["a"]);
+    let (root, base) = (project.workspace.root(), git(&project, "rev-parse HEAD"));
+    let open = || {
+        let opening = Worktree::open(root, project.path("../tree"), "grump/tree", base.trim());
+        RUNTIME.block_on(opening).map_err(|error| error.to_string())
+    };
+    open().unwrap();
+    project.put_pipe(".git/worktrees/tree/locked");
+    assert!(open().unwrap().workspace().join("a").exists());
+    project.put(".git/worktrees/tree/gitdir", "a".repeat(8193));
+    assert_refused(open(), "gitdir is not a regular file of at most 8 KiB");
+    project.put_pipe(".git/worktrees/tree/gitdir");
+    assert_refused(open(), "gitdir is not a regular file");
 }
 
 #[test]
