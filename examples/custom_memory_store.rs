@@ -31,7 +31,10 @@ impl MemoryStore for Notebook {
         let mut found = Vec::new();
         for ((_, id), note) in self.notes.lock().await.iter().filter(|(_, note)| query.scope.sees(&note.scope)) {
             let mut memory = Recalled::new(id, &note.text);
-            memory.score = words(&note.text).intersection(&asked).count() as f64;
+            memory.relevance = words(&note.text).intersection(&asked).count() as f64 / asked.len().max(1) as f64;
+            memory.score = memory.relevance;
+            // Near enough for prose. A tokenizer would hold the budget exactly.
+            memory.tokens = note.text.len().div_ceil(3);
             memory.at = Some(note.at);
             found.push(memory);
         }

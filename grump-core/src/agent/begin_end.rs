@@ -30,7 +30,7 @@ impl Driver {
                         "the session belongs to the project {project:?}; continue it there, in the scope that it began in"
                     )
                 }
-                _ => "the session belongs to another scope; continue it in the one that it began in".to_owned(),
+                _ => "the session belongs to another scope; give the run the `scope` that it began in".to_owned(),
             }));
         }
         self.outbox.send(Event::Started { session: self.session.clone() });

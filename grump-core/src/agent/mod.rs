@@ -92,6 +92,8 @@ impl<P: Provider + 'static, M: MemoryStore + 'static> Agent<P, M> {
     }
 
     /// Prepares to go on with a stored session that was paused, cancelled or cut short, with no new prompt.
+    ///
+    /// The run's [scope](Run::scope) must be the session's, so that one user cannot resume another's.
     pub fn resume(&self, session: impl Into<String>) -> Run {
         Run::new(self, None).session(session)
     }

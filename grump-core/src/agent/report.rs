@@ -30,7 +30,8 @@ pub enum Outcome {
     Looping,
     /// The model declined, or a filter stopped it.
     Refused,
-    /// The provider or the session store failed, or a typed answer never fitted. See [`RunReport::error`].
+    /// The run was set up wrongly, the provider, the session store or a hook failed, or a typed answer never fitted.
+    /// See [`RunReport::error`].
     Failed,
 }
 

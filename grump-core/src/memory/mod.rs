@@ -241,6 +241,7 @@ pub struct Recalled {
 
 impl Recalled {
     /// A result whose score and factors are 1. Until you set `tokens`, it counts a token for each byte, which is never too few.
+    /// An agent leaves out what does not fit its budget by that count.
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
         let text = text.into();
         Self {

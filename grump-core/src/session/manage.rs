@@ -23,7 +23,7 @@ const FORKED: &str = "This session was forked before the call had a result. It m
 ///     for request in &session.pending {
 ///         sessions.decide(request, Decision::Allow).await?;
 ///     }
-///     agent.resume(session.id).await?;
+///     agent.resume(session.id).scope(session.scope).await?;
 /// }
 /// # Ok(()) }
 /// ```
