@@ -150,3 +150,19 @@ pub(super) fn memo(record: &Record) -> MemoValues {
     memo.insert(MEMO, record.clone());
     memo
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+    use temporalio_common::protos::temporal::api::history::v1::History;
+    use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
+
+    /// The goal met an error, was approved once, was denied once and ended.
+    #[tokio::test]
+    async fn a_history_that_an_earlier_release_wrote_replays() {
+        let saved = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/workflow.pb")).unwrap();
+        let options = WorkflowReplayerOptions::new().register_workflow::<super::GoalWorkflow>().unwrap().build();
+        let history = History::decode(&saved[..]).unwrap().into();
+        WorkflowReplayer::new(options).unwrap().replay_workflow(history).await.unwrap();
+    }
+}

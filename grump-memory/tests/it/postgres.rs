@@ -3,7 +3,7 @@
 use futures::future::{join_all, try_join_all};
 use grump_core::conformance::{check_memory, check_sessions};
 use grump_core::{
-    Embedder, Embeddings, MemoryStore, ModelInfo, ProviderError, Scope, SessionError, SessionStore, TextKind,
+    Embedder, Embeddings, MemoryStore, ModelInfo, ProviderError, Scope, SessionError, SessionStore, Sessions, TextKind,
     async_trait,
 };
 use grump_memory::backend::conformance;
@@ -101,6 +101,22 @@ async fn many_may_set_up_an_empty_database_at_once() {
     assert_eq!(database.connect().await.memory().list(&Scope::default()).await.unwrap().len(), 12);
     let outside = database.admin.query("SELECT FROM pg_tables WHERE schemaname = 'public'", &[]).await.unwrap();
     assert_eq!(outside.len(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_database_that_an_earlier_release_wrote_opens_whole() {
+    let database = Database::new("saved").await;
+    let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/formats/1/postgres.sql");
+    database.run(&std::fs::read_to_string(dump).unwrap()).await;
+    let (postgres, scope) = (database.connect().await, Scope::default());
+    assert_eq!(postgres.memory().list(&scope).await.unwrap().len(), 4);
+    assert_eq!(best(&postgres.memory(), ask("Thursdays")).await, "We deploy on Thursdays.");
+    assert_eq!(best(&postgres.memory().embedder(pets(3)), ask("puppy")).await, "The dog sleeps.");
+    assert!(postgres.memory().forget(&scope, "day").await.unwrap());
+    assert_eq!(postgres.memory().list(&scope).await.unwrap().len(), 2);
+    let session = Sessions::new(postgres.sessions()).get("s").await.unwrap();
+    assert_eq!((session.steps, session.pending.len()), (6, 1));
 }
 
 #[tokio::test]
