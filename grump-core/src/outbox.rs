@@ -15,7 +15,7 @@ pub(crate) struct Outbox(Arc<Mutex<Queue>>);
 #[derive(Debug, Default)]
 struct Queue {
     events: VecDeque<Event>,
-    /// Set only while the stream is idle, when an event can only come from another thread.
+    /// Set only while the driver is not being polled, when an event can only come from another thread.
     watcher: Option<Waker>,
     closed: bool,
 }
@@ -52,11 +52,11 @@ impl Outbox {
         self.queue().watcher = None;
     }
 
-    /// Moves the waiting events to `taken`, which is empty. If there are none, the next one wakes `watcher`.
+    /// Moves the waiting events to `taken`, which is empty. The next one wakes `watcher`.
     pub(crate) fn take(&self, taken: &mut VecDeque<Event>, watcher: &Waker) {
         let mut queue = self.queue();
         std::mem::swap(&mut queue.events, taken);
-        queue.watcher = taken.is_empty().then(|| watcher.clone());
+        queue.watcher = Some(watcher.clone());
     }
 
     /// Later events are dropped.

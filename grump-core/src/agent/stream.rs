@@ -1,11 +1,15 @@
 //! Turns the driver, which is one future, into a stream of events without spawning a task.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
 
 use futures::Stream;
 use futures::future::{BoxFuture, poll_fn};
+use futures::task::AtomicWaker;
 
 use crate::outbox::Outbox;
 use crate::{CancelToken, Event, RunError, RunReport};
@@ -19,12 +23,44 @@ pub struct EventStream {
     taken: VecDeque<Event>,
     report: Option<RunReport>,
     cancel: CancelToken,
+    bell: Arc<Bell>,
+    /// Rings `bell`.
+    waker: Waker,
+    gave_events: bool,
+}
+
+/// Says whether the driver can go on. Without it, each event would be followed by a poll of the whole run for nothing.
+struct Bell {
+    has_rung: AtomicBool,
+    watcher: AtomicWaker,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.has_rung.store(true, Ordering::SeqCst);
+        self.watcher.wake();
+    }
 }
 
 impl EventStream {
     pub(super) fn new(cancel: CancelToken, start: impl FnOnce(Outbox) -> BoxFuture<'static, RunReport>) -> Self {
         let outbox = Outbox::default();
-        Self { driver: Some(start(outbox.clone())), outbox, taken: VecDeque::new(), report: None, cancel }
+        let bell = Arc::new(Bell { has_rung: AtomicBool::new(true), watcher: AtomicWaker::new() });
+        let waker = Waker::from(bell.clone());
+        Self {
+            driver: Some(start(outbox.clone())),
+            outbox,
+            taken: VecDeque::new(),
+            report: None,
+            cancel,
+            bell,
+            waker,
+            gave_events: false,
+        }
     }
 
     /// Runs to the end, skipping any events that are left, and gives what awaiting the run would have.
@@ -43,9 +79,16 @@ impl EventStream {
 
     /// Moves the run on until there are events in `taken`.
     fn advance(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.bell.watcher.register(cx.waker());
+        let (has_rung, is_after_events) =
+            (self.bell.has_rung.swap(false, Ordering::SeqCst), take(&mut self.gave_events));
+        // Only that one poll is skipped, so a caller who polls in a loop, with no waker, still moves the run on.
+        if is_after_events && !has_rung {
+            return Poll::Pending;
+        }
         self.outbox.attend();
-        let ended = self.driver.as_mut().map(|driver| driver.as_mut().poll(cx));
-        self.outbox.take(&mut self.taken, cx.waker());
+        let ended = self.driver.as_mut().map(|driver| driver.as_mut().poll(&mut Context::from_waker(&self.waker)));
+        self.outbox.take(&mut self.taken, &self.waker);
         if let Some(Poll::Ready(report)) = ended {
             self.outbox.close();
             self.driver = None;
@@ -53,7 +96,8 @@ impl EventStream {
             self.taken.push_back(Event::Finished(Box::new(report.clone())));
             self.report = Some(report);
         }
-        if self.taken.is_empty() { Poll::Pending } else { Poll::Ready(()) }
+        self.gave_events = !self.taken.is_empty();
+        if self.gave_events { Poll::Ready(()) } else { Poll::Pending }
     }
 }
 

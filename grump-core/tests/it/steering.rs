@@ -40,7 +40,7 @@ async fn a_message_sent_during_a_tool_comes_after_the_rounds_results() {
 #[tokio::test]
 async fn a_message_sent_at_any_moment_is_answered_or_refused() {
     let mut seen = Vec::new();
-    for polls in 0..40 {
+    for polls in 0..60 {
         let answer =
             |request: &Request| Ok(Response::from_text(format!("Re {}", request.messages.last().unwrap().text())));
         let model = ScriptedProvider::new().respond(answer).respond(answer);
