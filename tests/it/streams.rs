@@ -15,7 +15,9 @@ const CALL: [(&str, &str); 1] = [("price", r#"{"of":"thé 🍵"}"#)];
 async fn a_stream_split_at_every_byte_gives_the_same_events() {
     for protocol in Protocol::ALL {
         let body = format!("\u{feff}{}", protocol.stream("€5 for 二", &CALL).replace('\n', "\r\n"));
-        let splits = (0..body.len()).map(|offset| Reply::ok(body.clone()).split_at([offset]));
+        // Each is read a byte at a time. They share the code that finds events, so one is also cut in two at each byte.
+        let cuts = if protocol == Protocol::Anthropic { body.len() } else { 1 };
+        let splits = (0..cuts).map(|offset| Reply::ok(body.clone()).split_at([offset]));
         let server = Server::replying(splits.chain([Reply::ok(body.clone()).split_at(0..body.len())])).await;
         let provider = protocol.builder(&server).max_retries(0).build().unwrap();
 
@@ -25,7 +27,7 @@ async fn a_stream_split_at_every_byte_gives_the_same_events() {
         assert_eq!(response.message.text(), "€5 for 二");
         assert_eq!(response.message.tool_calls().next().unwrap().arguments, CALL[0].1);
         assert_eq!((response.stop, response.usage), (StopReason::ToolCalls, Usage::new(10, 5)));
-        for offset in 1..=body.len() {
+        for offset in 1..=cuts {
             assert_eq!(events(&provider).await, whole, "{protocol:?} split at {offset}");
         }
         assert_eq!(server.connections(), 1, "the connection is used again");

@@ -178,7 +178,7 @@ fn folders_that_are_too_costly_to_follow_count_as_protected() {
     let project = Project::new();
     let shell = Shell::new(&project.workspace);
     let is_protected = |command: String| shell.effect(&json!({"command": command})).is_protected();
-    let enter = format!("cd {}; ", "a/".repeat(1500));
+    let enter = format!("cd {}; ", format!("{}/", "a".repeat(199)).repeat(15));
     assert!(!is_protected(format!("{enter}ls b")));
     assert!(is_protected(format!("{enter}{enter}ls b")));
     assert!(is_protected(format!("{enter}ls {}", "b ".repeat(5000))));

@@ -34,7 +34,7 @@ fn run(harness: &Harness, flags: &[&str]) -> Ended {
 
 #[test]
 fn a_daemon_goal_waits_shows_its_diff_and_lands_on_its_branch_once_approved() {
-    let harness = repository([text("1. Edit."), overwrite_notes(), text("Changed the code.")]);
+    let harness = repository([text("1. Edit."), overwrite_notes(), text("Changed the code.")]).with_memory();
     let id = daemon(&harness, &["add", "Change the code", "--check", "grep 0000 notes.txt"]).with_status(0).stdout;
     run(&harness, &[]).with_status(3);
     run(&harness, &[]).with_status(3);

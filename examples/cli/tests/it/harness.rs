@@ -19,14 +19,20 @@ pub struct Harness {
     pub server: Server,
     pub home: TempDir,
     workspace: TempDir,
+    has_memory: bool,
 }
 
 impl Harness {
     pub fn new(script: impl Into<Vec<Reply>>) -> Self {
         let (home, workspace) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        let harness = Self { server: Server::start(script.into()), home, workspace };
+        let harness = Self { server: Server::start(script.into()), home, workspace, has_memory: false };
         std::fs::write(harness.notes_path(), NOTES).unwrap();
         harness
+    }
+
+    /// Otherwise runs get `--no-memory`, since loading the tokenizer takes longer than all the rest of a test.
+    pub fn with_memory(self) -> Self {
+        Self { has_memory: true, ..self }
     }
 
     /// The command with no key and no model flags.
@@ -40,6 +46,8 @@ impl Harness {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.bare(args);
         command.args(["--model", "openai-chat/scripted", "--base-url", &self.server.url]).env("OPENAI_API_KEY", KEY);
+        let is_run = matches!(args, ["run" | "resume", ..] | ["daemon", "run", ..]);
+        command.args((is_run && !self.has_memory && !args.contains(&"--no-memory")).then_some("--no-memory"));
         command
     }
 

@@ -51,7 +51,7 @@ mod on_a_server {
     #[tokio::test]
     #[ignore = "needs Postgres"]
     async fn a_paused_run_is_approved_and_finished_from_another_home() {
-        let (url, harness) = (database("paused").await, Harness::new([overwrite_notes(), text("Done.")]));
+        let (url, harness) = (database("paused").await, Harness::new([overwrite_notes(), text("Done.")]).with_memory());
         let paused = harness.grump(&["run", "--store", &url, "--approve", "defer", "--json", "Change it."]);
         let finished = paused.with_status(3).last_json();
         assert_eq!(harness.notes(), NOTES);

@@ -9,7 +9,8 @@ const RUN: [&str; 5] = ["run", "Change the code.", "--approve", "all", "--json"]
 
 fn recorded() -> TempDir {
     let cassettes = TempDir::new().unwrap();
-    let harness = Harness::new([call("read_file", json!({"path": "notes.txt"})), overwrite_notes(), text("Changed.")]);
+    let harness = Harness::new([call("read_file", json!({"path": "notes.txt"})), overwrite_notes(), text("Changed.")])
+        .with_memory();
     // What the store holds must not reach the recording, nor the run the store.
     harness.bare(&["memory", "add", "The code is in notes.txt."]).output().unwrap();
     let cassette = ["--cassette", cassettes.path().to_str().unwrap(), "--cassette-mode", "record"];

@@ -9,7 +9,7 @@ fn read_notes() -> Reply {
 
 #[test]
 fn a_tool_result_reaches_the_model_and_its_answer_the_user() {
-    let harness = Harness::new([read_notes(), text("It is 4711.")]);
+    let harness = Harness::new([read_notes(), text("It is 4711.")]).with_memory();
     let ended = harness.grump(&["run", "What is the code?"]).with_status(0);
     assert_eq!(ended.saying("→ read_file notes.txt").saying("22 tokens in, 14 out").stdout, "It is 4711.\n");
     assert!(harness.server.last_heard().contains("The code is 4711."));
@@ -84,7 +84,7 @@ fn tools_names_what_is_offered() {
         ("", &[]),
     ];
     for (flag, expected) in cases {
-        let harness = Harness::new([text("Hi.")]);
+        let harness = Harness::new([text("Hi.")]).with_memory();
         harness.grump(&["run", "--tools", flag, "Go."]).with_status(0);
         let tools = harness.server.requests()[0]["tools"].as_array().cloned().unwrap_or_default();
         assert_eq!(tools.iter().map(|tool| tool["function"]["name"].clone()).collect::<Vec<_>>(), expected);
@@ -93,7 +93,7 @@ fn tools_names_what_is_offered() {
 
 #[test]
 fn memory_follows_the_workspace_however_it_is_spelled() {
-    let harness = Harness::new([text("The launch is on Friday."), text("A."), text("B."), text("C.")]);
+    let harness = Harness::new([text("The launch is on Friday."), text("A."), text("B."), text("C.")]).with_memory();
     let elsewhere = tempfile::tempdir().unwrap();
     harness.grump(&["run", "Plan the rocket launch."]).with_status(0);
     for flags in [&["--no-memory"][..], &["--workspace", elsewhere.path().to_str().unwrap()], &["--workspace", "./."]] {
