@@ -10,7 +10,6 @@ use grump_core::CancelToken;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 /// How long a process gets to remove its lock files, and how long one that left the session may hold the pipes.
@@ -152,7 +151,7 @@ impl Group {
         match ending {
             #[cfg(unix)]
             Ending::TimedOut => self.session.iter().for_each(session::Session::ask_to_end),
-            _ => self.end_and_wait(cancel).await,
+            _ => self.end_off_runtime(cancel).await,
         }
         if is_open {
             tokio::select! {
@@ -161,28 +160,24 @@ impl Group {
                 () = cancel.cancelled() => {}
             }
         }
-        self.end_and_wait(cancel).await;
+        self.end_off_runtime(cancel).await;
         Ok(ending)
     }
 
-    async fn end_and_wait(&mut self, cancel: &CancelToken) {
-        let Some(sweep) = self.end() else { return };
-        tokio::select! {
-            biased;
-            () = cancel.cancelled() => {}
-            _ = sweep => {}
+    /// Ending reads all of `/proc`. A cancelled or dropped call does that at once, since our process may be about to exit.
+    async fn end_off_runtime(&mut self, cancel: &CancelToken) {
+        #[cfg(unix)]
+        if let Some(session) = self.session.take_if(|_| !cancel.is_cancelled()) {
+            let _ = tokio::task::spawn_blocking(move || drop(session)).await;
         }
+        self.end();
     }
 
-    /// Gives the task that ends the rest of the session, if there is one. It runs whether or not it is awaited.
-    fn end(&mut self) -> Option<JoinHandle<()>> {
+    fn end(&mut self) {
         #[cfg(unix)]
-        return self.session.take()?.end();
+        drop(self.session.take());
         #[cfg(not(unix))]
-        {
-            let _ = self.child.start_kill();
-            None
-        }
+        let _ = self.child.start_kill();
     }
 }
 
@@ -216,13 +211,11 @@ mod session {
 
     use rustix::process::{Pid, Signal, kill_process_group};
     use tokio::process::{Child, Command};
-    use tokio::runtime::Handle;
-    use tokio::task::JoinHandle;
 
     /// Its input ends only when our process does, however that happens.
     const WATCHDOG: &str = r#"read -r line; kill -s KILL -- "-$0"; pkill -KILL -s "$0""#;
 
-    /// Kills the session's processes at `end`, or when our process dies.
+    /// Kills the session's processes when it is dropped, or when our process dies.
     #[derive(Debug)]
     pub(super) struct Session {
         leader: Pid,
@@ -241,14 +234,6 @@ mod session {
             let _ = kill_process_group(self.leader, Signal::TERM);
         }
 
-        /// Kills the leader's group now, and looks for the others off the runtime's threads.
-        ///
-        /// The search is in `drop`, so it still happens with no runtime, or one that shuts down and discards the task.
-        pub(super) fn end(self) -> Option<JoinHandle<()>> {
-            let _ = kill_process_group(self.leader, Signal::KILL);
-            Some(Handle::try_current().ok()?.spawn_blocking(move || drop(self)))
-        }
-
         /// `timeout` and `set -m` start further groups in the session. Only Linux lists them this way.
         fn groups(&self) -> impl Iterator<Item = Pid> {
             std::fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| {
@@ -264,7 +249,7 @@ mod session {
 
     impl Drop for Session {
         fn drop(&mut self) {
-            for group in self.groups() {
+            for group in std::iter::once(self.leader).chain(self.groups()) {
                 let _ = kill_process_group(group, Signal::KILL);
             }
         }

@@ -46,8 +46,11 @@ impl Anthropic {
                 break;
             }
         }
-        Err(ProviderError::new(ProviderErrorKind::InvalidResponse, "the server's list of models does not end")
-            .with_retryable(false))
+        Err(ProviderError::new(
+            ProviderErrorKind::InvalidResponse,
+            "the server's list of models does not end, or has over 100 pages",
+        )
+        .with_retryable(false))
     }
 }
 

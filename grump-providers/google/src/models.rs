@@ -54,8 +54,11 @@ pub(crate) async fn list(transport: &Transport, provider: &str) -> Result<Vec<Mo
             Some(_) => break,
         }
     }
-    Err(ProviderError::new(ProviderErrorKind::InvalidResponse, "the server's list of models does not end")
-        .with_retryable(false))
+    Err(ProviderError::new(
+        ProviderErrorKind::InvalidResponse,
+        "the server's list of models does not end, or has over 100 pages",
+    )
+    .with_retryable(false))
 }
 
 fn usable(row: &Row, provider: &str) -> Option<ModelInfo> {

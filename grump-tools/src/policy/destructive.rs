@@ -39,6 +39,9 @@ fn judge(script: &Script, root: &Path) -> Option<String> {
     if let Some(device) = script.writes.iter().find(|word| is_device(&word.text)) {
         return Some(format!("it overwrites the device {}", device.text));
     }
+    if script.is_over_budget {
+        return Some("it is too tangled to check".into());
+    }
     let downloads = script.commands.iter().any(|command| listed(DOWNLOADERS, &command.program()));
     let mut folder = Some(root.to_owned());
     for command in &script.commands {
@@ -49,8 +52,10 @@ fn judge(script: &Script, root: &Path) -> Option<String> {
             return Some(reason);
         }
         if listed("cd pushd", &command.program()) {
-            folder = resolve(command.operands().next().unwrap_or("~"), folder.as_deref())
-                .filter(|folder| folder.as_os_str().len() <= MAX_FOLDER_BYTES);
+            folder = resolve(command.operands().next().unwrap_or("~"), folder.as_deref());
+            if folder.as_ref().is_some_and(|folder| folder.as_os_str().len() > MAX_FOLDER_BYTES) {
+                return Some("it enters a folder whose path is too long to follow".into());
+            }
         }
     }
     None

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::arguments::READERS;
 use super::operands::possible_paths;
 use super::script::{Command, Script, Word, listed};
+use super::syntax::MAX_BYTES;
 use super::wrappers::analyse;
 use crate::Workspace;
 use crate::protected_names::is_protected;
@@ -37,7 +38,8 @@ pub(super) fn concern(script: &Script, workspace: Option<&Workspace>) -> Option<
 /// Whether `command` names a path that `workspace` protects, from any folder that its `cd`s could lead to.
 /// One that is too costly to follow counts as naming one.
 pub(crate) fn names_protected(command: &str, workspace: &Workspace) -> bool {
-    find_protected(&analyse(command), workspace).unwrap_or(true)
+    let script = analyse(command);
+    command.len() > MAX_BYTES || script.is_over_budget || find_protected(&script, workspace).unwrap_or(true)
 }
 
 /// Nothing, past a limit.

@@ -88,6 +88,8 @@ pub(super) struct Script {
     pub doubt: Option<String>,
     /// Part of it was not parsed at all.
     pub is_broken: bool,
+    /// The budget for parsing ran out, so even a plain part may have gone unread.
+    pub is_over_budget: bool,
     /// It defines a function that starts copies of itself side by side.
     pub has_fork_bomb: bool,
     /// How much more text may be parsed, with what `eval` or `sh -c` would run.

@@ -6,7 +6,7 @@ use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
 use super::script::{Command, Script, Word, listed};
 
-const MAX_BYTES: usize = 64 * 1024;
+pub(super) const MAX_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 100;
 /// For a whole script. The parser reports progress about every hundred steps.
 const MAX_PROGRESS_REPORTS: usize = 5_000;
@@ -24,6 +24,7 @@ pub(super) fn read(text: &str, script: &mut Script) {
         return script.give_up("the command is longer than 64 KiB");
     }
     let Some(bytes_left) = script.bytes_left.checked_sub(text.len()) else {
+        script.is_over_budget = true;
         return script.give_up("the text that the command runs comes to more than 10 times its length");
     };
     script.bytes_left = bytes_left;
@@ -31,6 +32,7 @@ pub(super) fn read(text: &str, script: &mut Script) {
         script.doubt("the command holds a control character");
     }
     let Some(tree) = parse(text, &mut script.progress_reports) else {
+        script.is_over_budget |= script.progress_reports > MAX_PROGRESS_REPORTS;
         return script.give_up("the command is too complex to parse");
     };
     let root = tree.root_node();

@@ -168,6 +168,12 @@ fn text_that_is_parsed_again_at_each_level_has_one_budget() {
         let args = json!({"command": format!("{command}; sh -c 'git reset --hard'")});
         assert_refused(prepare(&shell, &args), "destructive");
     }
+    for depth in [10, 32] {
+        let spent = format!("{}ls{}", "eval \"$(".repeat(depth), ")\"".repeat(depth));
+        let hidden = |inner| json!({"command": format!("{spent}; sh -c 'sh -c \"{inner}; echo done\"'")});
+        assert_refused(prepare(&shell, &hidden("git reset --hard")), "destructive");
+        assert!(shell.effect(&hidden("cat .env")).is_protected());
+    }
     let nested = (0..8).fold("ls".to_owned(), |inner, _| format!("sh -c {inner:?}"));
     assert_eq!(policy.verdict(&request(&nested)), Verdict::Allow);
     assert_eq!(policy.verdict(&request(&format!("sh -c 'echo {}'", "a".repeat(60_000)))), Verdict::Allow);
@@ -184,6 +190,11 @@ fn folders_that_are_too_costly_to_follow_count_as_protected() {
     assert!(is_protected(format!("{enter}ls {}", "b ".repeat(5000))));
     let args = json!({"command": format!("{}cd /; rm -rf usr", enter.repeat(20))});
     assert_refused(prepare(&shell, &args), "destructive");
+    assert_refused(
+        prepare(&shell, &json!({"command": format!("cd {}; cd ..; rm -rf *", "a".repeat(4100))})),
+        "destructive",
+    );
+    assert!(is_protected(format!("cat .env # {}", "a".repeat(70_000))));
 }
 
 #[tokio::test]
