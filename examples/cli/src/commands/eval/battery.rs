@@ -118,7 +118,7 @@ impl Battery {
         let first = &self.models.0[0];
         // One cassette for all, so that repeats add to a recording and do not replace it.
         let cassette = first.cassette(Path::new("."))?;
-        for flags in self.models.0.iter().cloned() {
+        for flags in self.models.0.clone() {
             let (name, cassette) = (flags.provider(cassette.clone())?.info().name(), cassette.clone());
             battery = battery.model(name, move |cx| {
                 Ok(flags.provider(cassette.clone().map(|cassette| cassette.workspace(cx.folder)))?)
