@@ -25,7 +25,9 @@ impl std::io::Write for ThisThread {
 async fn spans_of(run: Run) -> Vec<String> {
     // A subscriber for this thread alone would race with other tests for the cache of which spans are wanted.
     static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| tracing_subscriber::fmt().with_span_events(FmtSpan::CLOSE).with_writer(|| ThisThread).init());
+    INSTALL.call_once(|| {
+        tracing_subscriber::fmt().with_ansi(false).with_span_events(FmtSpan::CLOSE).with_writer(|| ThisThread).init()
+    });
     WRITTEN.take();
     drop(run.await);
     String::from_utf8(WRITTEN.take()).unwrap().lines().map(str::to_owned).collect()

@@ -90,7 +90,7 @@ impl Shelves {
         }
         let context = found.iter().filter_map(|row| {
             let record = self.record(*row)?;
-            let turns = record.turn().saturating_sub(search.reach)..=record.turn() + search.reach;
+            let turns = record.turn().saturating_sub(search.reach)..=record.turn().saturating_add(search.reach);
             Some(self.by_scope.get(&record.memory().scope)?.session(record.memory().session.as_ref()?, turns))
         });
         let rows: BTreeSet<i64> = context.flatten().chain(found.iter().copied()).collect();

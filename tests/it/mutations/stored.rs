@@ -121,6 +121,15 @@ fn records() {
     });
 }
 
+#[tokio::test]
+async fn a_record_at_the_last_possible_turn_is_recalled() {
+    let mut record: serde_json::Value = serde_json::from_slice(&content("record.json")).unwrap();
+    record["turn"] = u64::MAX.into();
+    let memory = Memory::new(Swapping(InMemoryBackend::new(), Record::decode(&record.to_string()).unwrap()));
+    memory.remember(NewMemory::new("We deploy on Thursdays.").id("day")).await.unwrap();
+    assert_eq!(memory.recall(&RecallQuery::new("Thursdays")).await.unwrap()[0].id, "day");
+}
+
 #[test]
 fn memories_and_queries() {
     const NOTE: &str = "Deploys: moved from 3 May 2023 to last Friday, 2024-02-29. api_key = \"sk-ant-0123456789abcdefghij\", \
