@@ -116,7 +116,7 @@ async fn a_database_that_an_earlier_release_wrote_opens_whole() {
     assert!(postgres.memory().forget(&scope, "day").await.unwrap());
     assert_eq!(postgres.memory().list(&scope).await.unwrap().len(), 2);
     let session = Sessions::new(postgres.sessions()).get("s").await.unwrap();
-    assert_eq!((session.steps, session.pending.len()), (6, 1));
+    assert_eq!((session.steps, session.pending.len()), (5, 1));
 }
 
 #[tokio::test]
