@@ -75,7 +75,9 @@ temporal_runs() {
 
 start_temporal() {
   if ! temporal_runs; then
+    # Priorities hold only within one partition of a task queue.
     nohup "$programs/bin/temporal" server start-dev --headless --ip 127.0.0.1 --port "$temporal_port" \
+      --dynamic-config-value=matching.numTaskqueue{Read,Write}Partitions=1 \
       --db-filename "$data/temporal.db" </dev/null >"$data/temporal.log" 2>&1 &
     echo $! >"$data/temporal.pid"
   fi

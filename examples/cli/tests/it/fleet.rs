@@ -106,11 +106,10 @@ fn goals_that_wait_for_a_slot_go_by_priority_and_a_cancelled_one_never_starts() 
     site.open_gate("first");
     wait_until(|| worker.shown("done").len() == 17);
 
-    // Temporal keeps to the order only roughly. By age alone, every low one would be first.
+    // This needs a task queue of one partition. By age alone, every low one would be first.
     let order = worker.shown("running");
-    let places = |ids: &[String]| (0..order.len()).filter(|&place| ids.contains(&order[place])).sum::<usize>();
-    assert!(places(&high) < places(&low), "{order:?} {high:?}");
-    assert!(!order.contains(&cancelled));
+    assert_eq!(BTreeSet::from_iter(&order[1..9]), BTreeSet::from_iter(&high));
+    assert_eq!(BTreeSet::from_iter(&order[9..]), BTreeSet::from_iter(&low));
     assert!(states(&site).contains(&"cancelled".to_owned()));
 }
 
