@@ -33,6 +33,7 @@ mod secrets;
 mod session;
 mod tokens;
 mod tool;
+mod weight;
 #[doc(hidden)]
 pub mod wording;
 
@@ -67,3 +68,5 @@ pub use session::{
 pub use tool::{
     Effect, FnTool, Question, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, ask_user, parse_arguments, tool,
 };
+#[doc(hidden)]
+pub use weight::weight;

@@ -1,5 +1,7 @@
 //! The message model: ordered, typed parts.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -91,6 +93,11 @@ impl Message {
             _ => None,
         })
     }
+}
+
+/// The text parts of all `messages`, joined.
+pub(crate) fn text_of(messages: &[Arc<Message>]) -> String {
+    messages.iter().flat_map(|message| &message.parts).filter_map(Part::as_text).collect()
 }
 
 impl From<&str> for Message {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tracing::Instrument;
 
 use super::Run;
+use super::report::Ending;
 use crate::compaction::{Window, input_limit};
 use crate::hook::Hooks;
 use crate::memory::MemoryAccess;
@@ -62,7 +63,7 @@ impl Driver {
         }
     }
 
-    pub(super) async fn drive(mut self) -> RunReport {
+    pub(super) async fn drive(mut self) -> Ending {
         let spans = self.run.settings.spans;
         let span = spans.run(&self.session, self.run.provider.info());
         let whole = async {
@@ -73,9 +74,10 @@ impl Driver {
             ended.and_then(|outcome| recorded.map(|()| outcome))
         };
         let ended = whole.instrument(span.clone()).await;
+        let replies = self.state.latest_replies().to_vec();
         let report = self.report(ended);
         spans.end_run(&span, &report);
-        report
+        Ending { report, replies }
     }
 
     async fn work(&mut self) -> Result<Outcome, AgentError> {

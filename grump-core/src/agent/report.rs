@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::message::text_of;
 use crate::{ApprovalRequest, Message, ProviderError, SessionError, Source, Usage};
 
 /// Why a run ended.
@@ -88,6 +89,19 @@ impl RunReport {
             Some(cause) => Err(RunError { cause, report: Box::new(self) }),
             None => Ok(self),
         }
+    }
+}
+
+/// A report without its text, which may be long and so is copied only for whoever takes the report.
+#[derive(Clone)]
+pub(super) struct Ending {
+    pub(super) report: RunReport,
+    pub(super) replies: Vec<Arc<Message>>,
+}
+
+impl Ending {
+    pub(super) fn into_report(self) -> RunReport {
+        RunReport { text: text_of(&self.replies), ..self.report }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Turns the driver, which is one future, into a stream of events without spawning a task.
 
 use std::collections::VecDeque;
-use std::mem::take;
+use std::mem::{replace, take};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +11,7 @@ use futures::Stream;
 use futures::future::{BoxFuture, poll_fn};
 use futures::task::AtomicWaker;
 
+use super::report::Ending;
 use crate::outbox::Outbox;
 use crate::{CancelToken, Event, RunError, RunReport};
 
@@ -18,10 +19,11 @@ use crate::{CancelToken, Event, RunError, RunReport};
 /// cancels it.
 #[must_use = "a run does nothing unless its stream is polled"]
 pub struct EventStream {
-    driver: Option<BoxFuture<'static, RunReport>>,
+    driver: Option<BoxFuture<'static, Ending>>,
     outbox: Outbox,
     taken: VecDeque<Event>,
-    report: Option<RunReport>,
+    ending: Option<Ending>,
+    gave_ending: bool,
     cancel: CancelToken,
     bell: Arc<Bell>,
     /// Rings `bell`.
@@ -47,7 +49,7 @@ impl Wake for Bell {
 }
 
 impl EventStream {
-    pub(super) fn new(cancel: CancelToken, start: impl FnOnce(Outbox) -> BoxFuture<'static, RunReport>) -> Self {
+    pub(super) fn new(cancel: CancelToken, start: impl FnOnce(Outbox) -> BoxFuture<'static, Ending>) -> Self {
         let outbox = Outbox::default();
         let bell = Arc::new(Bell { has_rung: AtomicBool::new(true), watcher: AtomicWaker::new() });
         let waker = Waker::from(bell.clone());
@@ -55,7 +57,8 @@ impl EventStream {
             driver: Some(start(outbox.clone())),
             outbox,
             taken: VecDeque::new(),
-            report: None,
+            ending: None,
+            gave_ending: false,
             cancel,
             bell,
             waker,
@@ -65,19 +68,19 @@ impl EventStream {
 
     /// Runs to the end, skipping any events that are left, and gives what awaiting the run would have.
     pub async fn finish(mut self) -> Result<RunReport, RunError> {
-        let report = poll_fn(|cx| {
+        let ending = poll_fn(|cx| {
             loop {
-                if let Some(report) = self.report.take() {
-                    return Poll::Ready(report);
+                if let Some(ending) = self.ending.take() {
+                    return Poll::Ready(ending);
                 }
                 self.taken.clear();
                 std::task::ready!(self.advance(cx));
             }
         });
-        report.await.into_result()
+        ending.await.into_report().into_result()
     }
 
-    /// Moves the run on until there are events in `taken`.
+    /// Moves the run on until there are events in `taken`, or it has ended.
     fn advance(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.bell.watcher.register(cx.waker());
         let (has_rung, is_after_events) =
@@ -89,12 +92,12 @@ impl EventStream {
         self.outbox.attend();
         let ended = self.driver.as_mut().map(|driver| driver.as_mut().poll(&mut Context::from_waker(&self.waker)));
         self.outbox.take(&mut self.taken, &self.waker);
-        if let Some(Poll::Ready(report)) = ended {
+        if let Some(Poll::Ready(ending)) = ended {
             self.outbox.close();
             self.driver = None;
             self.cancel.cancel();
-            self.taken.push_back(Event::Finished(Box::new(report.clone())));
-            self.report = Some(report);
+            self.ending = Some(ending);
+            return Poll::Ready(());
         }
         self.gave_events = !self.taken.is_empty();
         if self.gave_events { Poll::Ready(()) } else { Poll::Pending }
@@ -107,6 +110,9 @@ impl Stream for EventStream {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
         if self.taken.is_empty() && self.driver.is_some() {
             std::task::ready!(self.advance(cx));
+        }
+        if self.taken.is_empty() && !replace(&mut self.gave_ending, true) {
+            return Poll::Ready(self.ending.clone().map(|ending| Event::Finished(Box::new(ending.into_report()))));
         }
         Poll::Ready(self.taken.pop_front())
     }

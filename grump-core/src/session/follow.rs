@@ -83,6 +83,7 @@ impl Follower {
             }
             Fact::RunEnded { outcome } => {
                 let mut report = self.state.report(self.session.clone(), *outcome, std::mem::take(&mut self.spent));
+                report.text = self.state.answer();
                 report.pending.extend(self.delegated.drain(..).filter(|_| *outcome == Outcome::Paused));
                 events.push(Event::Finished(Box::new(report)));
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::repetition::RepetitionWatch;
 use super::{Entry, Fact, History, Spending};
 use crate::memory::{blocks_in, shows};
+use crate::message::text_of;
 use crate::tokens::Meter;
 use crate::wording::FORGET;
 use crate::{
@@ -170,11 +171,13 @@ impl State {
 
     /// The model's latest answer to the latest prompt. One that paused and went on is joined up.
     pub(crate) fn answer(&self) -> String {
-        let is_reply = |message: &&Arc<Message>| message.role == Role::Assistant;
-        let since_prompt = self.since_prompt().iter();
-        let replies: Vec<_> =
-            since_prompt.rev().skip_while(|message| !is_reply(message)).take_while(is_reply).collect();
-        replies.iter().rev().flat_map(|message| &message.parts).filter_map(|part| part.as_text()).collect()
+        text_of(self.latest_replies())
+    }
+
+    /// The messages that make up the answer.
+    pub(crate) fn latest_replies(&self) -> &[Arc<Message>] {
+        let mut turns = self.since_prompt().chunk_by(|one, next| one.role == next.role);
+        turns.rfind(|turn| turn.iter().all(|message| message.role == Role::Assistant)).unwrap_or_default()
     }
 
     /// The latest prompt and all after it.
@@ -182,10 +185,10 @@ impl State {
         self.request.first().and_then(|prompt| self.messages.get(*prompt..)).unwrap_or_default()
     }
 
-    /// The session as a run that ended here would report it, without its messages.
+    /// The session as a run that ended here would report it, without its text and messages.
     pub(crate) fn report(&self, session: String, outcome: Outcome, spent: Spending) -> RunReport {
         let Spending { steps, usage, cost, source } = spent;
-        let (text, pending) = (self.answer(), self.pending().cloned().collect());
+        let (text, pending) = (String::new(), self.pending().cloned().collect());
         RunReport { outcome, session, text, pending, messages: Vec::new(), steps, usage, cost, source, error: None }
     }
 

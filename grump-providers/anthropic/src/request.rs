@@ -31,9 +31,7 @@ pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) 
             None => system.push(json!({"type": "text", "text": shaping::schema_instruction(wanted)})),
         }
     }
-    let mut tools: Vec<_> = (request.tools.iter())
-        .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": schema::portable(&tool.parameters)}))
-        .collect();
+    let mut tools: Vec<_> = request.tools.iter().map(|tool| schema::declaration(tool, "input_schema")).collect();
     if transport.is_caching() {
         mark_prefix(&mut tools, &mut system);
     }

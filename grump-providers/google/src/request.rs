@@ -29,11 +29,7 @@ pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) 
         settings["systemInstruction"]["parts"] = system.into();
     }
     if !request.tools.is_empty() {
-        let declarations = request.tools.iter().map(|tool| {
-            let mut declaration = json!({"name": tool.name, "description": tool.description});
-            declaration["parametersJsonSchema"] = schema::portable(&tool.parameters);
-            declaration
-        });
+        let declarations = request.tools.iter().map(|tool| schema::declaration(tool, "parametersJsonSchema"));
         settings["tools"] = json!([{}]);
         settings["tools"][0]["functionDeclarations"] = declarations.collect();
         if let Some(choice) = tool_choice(&request.tool_choice) {

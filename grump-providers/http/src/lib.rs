@@ -25,6 +25,6 @@ pub use errors::error_in_reply;
 #[doc(hidden)]
 pub use long_text::LongText;
 #[doc(hidden)]
-pub use size::{ReplyLimit, weight};
+pub use size::ReplyLimit;
 #[doc(hidden)]
 pub use transport::{Service, Transport};

@@ -4,9 +4,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use grump_core::{ToolSpec, weight};
 use serde_json::{Map, Value, json};
-
-use crate::weight;
 
 /// References are followed until a schema has this many nodes, since they can multiply without recursing.
 const MAX_NODES: usize = 5000;
@@ -18,6 +17,14 @@ const STRICT_KEYWORDS: [&str; 6] = ["type", "description", "properties", "items"
 const STRICT_MAX_DEPTH: usize = 10;
 
 type Node = Map<String, Value>;
+
+/// A tool's name and description, with its portable schema under `schema_field`.
+pub fn declaration(tool: &ToolSpec, schema_field: &str) -> Value {
+    // `json!` would copy the schema.
+    let mut declaration = json!({"name": tool.name, "description": tool.description});
+    declaration[schema_field] = portable(&tool.parameters);
+    declaration
+}
 
 /// A schema that every provider takes for a tool.
 ///

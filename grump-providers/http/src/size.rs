@@ -1,7 +1,6 @@
-//! How much memory JSON takes, and how much a reply may take.
+//! How much memory a reply may take.
 
 use grump_core::ProviderError;
-use serde_json::Value;
 
 use crate::Sink;
 use crate::reply::too_large;
@@ -15,15 +14,4 @@ impl ReplyLimit {
     pub fn check(self, sink: &Sink) -> Result<(), ProviderError> {
         if sink.kept > self.0 { Err(too_large("the reply", self.0, "max_reply_bytes")) } else { Ok(()) }
     }
-}
-
-/// About how many bytes `value` holds, with all that is nested in it.
-pub fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + weight(field)).sum(),
-            _ => 0,
-        }
 }

@@ -1,6 +1,6 @@
 //! A small value that fits a JSON Schema. A `pattern` is met only through `examples` or `default`.
 
-use grump_core::ProviderError;
+use grump_core::{ProviderError, weight};
 use serde_json::{Map, Value, json};
 
 use crate::local;
@@ -197,17 +197,6 @@ fn number(schema: &Value, is_integer: bool, variant: usize) -> Option<Value> {
     let fits = |n: &f64| (least..=most).contains(n) && *n > above && *n < below && (!is_integer || n.fract() == 0.0);
     let number = near.map(|steps| steps * step).chain(middle).filter(fits).take(variant + 1).last()?;
     Some(if number.fract() == 0.0 && number.abs() < i64::MAX as f64 { json!(number as i64) } else { json!(number) })
-}
-
-/// About how many bytes `value` holds.
-fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + weight(field)).sum(),
-            _ => 0,
-        }
 }
 
 fn without(schema: &Value, keyword: &str) -> Value {

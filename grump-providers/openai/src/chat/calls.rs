@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, hash_map};
 
-use grump_core::{ModelInfo, Part, ProviderError, ProviderErrorKind, ToolCall};
-use grump_http::{Sink, Text, weight};
+use grump_core::{ModelInfo, Part, ProviderError, ProviderErrorKind, ToolCall, weight};
+use grump_http::{Sink, Text};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -1,7 +1,7 @@
 //! Reads a reply.
 
-use grump_core::{Content, ModelInfo, Part, ProviderError, ProviderErrorKind, Response, StopReason, Usage};
-use grump_http::{Decoder, ReplyLimit, Sink, Text, error_in_reply, parse, weight};
+use grump_core::{Content, ModelInfo, Part, ProviderError, ProviderErrorKind, Response, StopReason, Usage, weight};
+use grump_http::{Decoder, ReplyLimit, Sink, Text, error_in_reply, parse};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};

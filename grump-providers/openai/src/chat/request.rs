@@ -54,8 +54,7 @@ fn set_tools(settings: &mut Value, request: &Request, chat: &OpenAiChat) {
     let (tools, choice) =
         tool_offer(request, &chat.quirks, |name| json!({"type": "function", "function": {"name": name}}));
     settings["tool_choice"] = choice;
-    let functions = tools.into_iter().map(
-        |tool| json!({"name": tool.name, "description": tool.description, "parameters": schema::portable(&tool.parameters)}),
-    );
-    settings["tools"] = functions.map(|function| json!({"type": "function", "function": function})).collect();
+    let offer =
+        |tool| Value::from_iter([("type", "function".into()), ("function", schema::declaration(tool, "parameters"))]);
+    settings["tools"] = tools.into_iter().map(offer).collect();
 }

@@ -35,10 +35,10 @@ pub(super) fn body(request: &Request, responses: &OpenAiResponses) -> Result<Vec
     if !request.tools.is_empty() {
         let (tools, choice) = tool_offer(request, quirks, |name| json!({"type": "function", "name": name}));
         let tools = tools.into_iter().map(|tool| {
+            let mut function = schema::declaration(tool, "parameters");
+            function["type"] = "function".into();
             // Left unsaid, `strict` may be on, and then optional parameters become required.
-            let mut function =
-                json!({"type": "function", "name": tool.name, "description": tool.description, "strict": false});
-            function["parameters"] = schema::portable(&tool.parameters);
+            function["strict"] = false.into();
             function
         });
         settings["tools"] = tools.collect();
