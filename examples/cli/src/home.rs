@@ -1,14 +1,15 @@
 //! The data folder, and where memory and sessions are kept.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use anyhow::{Context, Result};
 use grump::SessionStore;
 use grump::memory::{Memory, SqliteSessions};
-use grump::providers::data_folder;
+use grump::providers::{Catalog, Vendor, data_folder};
 
 use crate::status::UsageError;
+use crate::terminal::output;
 
 static STORE: OnceLock<String> = OnceLock::new();
 
@@ -69,6 +70,17 @@ impl Home {
             None => Ok(Arc::new(SqliteSessions::open(self.0.join("sessions.db")).await?)),
         }
     }
+}
+
+/// The catalog with the user's `models.json`. A program may list its own providers there, so those are no error.
+pub fn catalog() -> Result<Catalog> {
+    static WARNED: Once = Once::new();
+    let catalog = Catalog::load()?;
+    let mut models = catalog.entries().iter().map(|entry| &entry.info);
+    if let Some((model, problem)) = models.find_map(|model| Some((model, Vendor::named(&model.provider).err()?))) {
+        WARNED.call_once(|| output::warning(format_args!("{} in models.json cannot be used: {problem}", model.name())));
+    }
+    Ok(catalog)
 }
 
 #[cfg(feature = "postgres")]

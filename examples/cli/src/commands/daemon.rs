@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use grump::daemon::{DaemonError, Goal, GoalState, GoalStatus, Worker};
 use grump::memory::Memory;
+use grump::tools::Workspace;
 use grump::tools::terminal::TerminalApprover;
-use grump::{AgentBuilder, CancelToken, Event};
+use grump::{AgentBuilder, CancelToken, Coding, Event};
 
 use self::queue::{Queue, QueueFlags, ask};
 use crate::flags::embedder::EmbedderFlags;
@@ -172,6 +173,8 @@ impl Run {
     }
 
     async fn worker(&self, queue: &Queue, home: &Home) -> Result<Worker> {
+        // The tools have the same names in any folder.
+        self.gate.check_allowed_tools(&Coding::new(Workspace::open(home.path())?).await?.tools())?;
         let cassette = self.model.cassette(home.path())?;
         let (gate, limits, model) = (self.gate.clone(), self.limits, self.model.clone());
         let summarizer = self.model.summarizer(cassette.clone())?;

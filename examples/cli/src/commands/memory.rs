@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use grump::memory::{Memory, MemoryStatus, StoredMemory};
-use grump::providers::{Catalog, ProviderBuilder};
+use grump::providers::ProviderBuilder;
 use grump::{
     CancelToken, ConsolidateOptions, MemoryStore, NewMemory, RecallQuery, Recalled, Replaced, Scope, Timestamp,
 };
@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::flags::project::ProjectFlags;
-use crate::home::Home;
+use crate::home::{self, Home};
 use crate::interrupt::unless_cancelled;
 use crate::status::Status;
 use crate::terminal::output;
@@ -201,7 +201,7 @@ impl MemoryCommand {
 
     async fn consolidate(&self, mut memory: Memory, options: &ConsolidateOptions, judge: Option<&str>) -> Result<()> {
         if let Some(judge) = judge {
-            let builder = ProviderBuilder::new(judge).catalog(Catalog::load()?);
+            let builder = ProviderBuilder::new(judge).catalog(home::catalog()?);
             memory = memory.judge(self.at_base_url(builder).build()?);
         }
         let report = memory.consolidate(options).await?;

@@ -1,10 +1,11 @@
 //! `grump models`.
 
 use anyhow::Result;
-use grump::providers::{Catalog, CatalogEntry, Endpoint, Vendor};
+use grump::providers::{CatalogEntry, Endpoint, Vendor};
 use grump::{CancelToken, ModelInfo, Timestamp};
 use serde_json::json;
 
+use crate::home;
 use crate::interrupt::unless_cancelled;
 use crate::status::{Status, UsageError};
 use crate::terminal::output;
@@ -43,7 +44,7 @@ impl Models {
         }
         let only = self.provider.as_deref().map(Vendor::named).transpose()?;
         let now = Timestamp::now();
-        let mut entries = Catalog::load()?.entries().to_vec();
+        let mut entries = home::catalog()?.entries().to_vec();
         entries.retain(|entry| only.is_none_or(|vendor| vendor.name() == entry.info.provider));
         entries.iter_mut().for_each(|entry| entry.info = entry.info_at(now));
         match self.json {

@@ -60,11 +60,15 @@ impl AgentFlags {
         let has_memory = self.memory || !self.no_memory && cassette.is_none();
         let coding = Coding::new(workspace).await?.shell(|shell| self.gate.shell(shell));
         let asking = asking(terminal);
-        let offered = self.offered(&[coding.tools(), vec![asking.clone()]].concat(), has_memory)?;
+        let built_in = [coding.tools(), vec![asking.clone()]].concat();
+        let offered = self.offered(&built_in, has_memory)?;
+        let provider = self.model.provider(cassette.clone())?;
+        let mcp_tools = self.mcp_tools().await?;
+        self.gate.check_allowed_tools(&[built_in, mcp_tools.clone()].concat())?;
 
-        let mut builder = (coding.only(offered.clone()).agent(self.model.provider(cassette.clone())?))
+        let mut builder = (coding.only(offered.clone()).agent(provider))
             .tools(offered.contains(&asking.spec().name).then_some(asking))
-            .tools(self.mcp_tools().await?)
+            .tools(mcp_tools)
             .approver(approver)
             .sessions(home.sessions().await?);
         builder = self.model.shape(self.limits.bound(builder));

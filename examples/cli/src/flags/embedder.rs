@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use grump::Embedder;
-use grump::providers::{Catalog, ProviderBuilder};
+use grump::providers::ProviderBuilder;
+
+use crate::home;
 
 #[derive(clap::Args)]
 pub struct EmbedderFlags {
@@ -26,7 +28,7 @@ impl EmbedderFlags {
             "none" | "" => Ok(None),
             "local" => self.local_embedder().await.map(Some),
             _ => {
-                let builder = settings(ProviderBuilder::new(&self.embedder).catalog(Catalog::load()?));
+                let builder = settings(ProviderBuilder::new(&self.embedder).catalog(home::catalog()?));
                 Ok(Some(self.embedder_at.iter().fold(builder, ProviderBuilder::base_url).build_embedder()?))
             }
         }

@@ -1,11 +1,13 @@
 //! The flags that say what the agent may do.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use grump::tools::terminal::TerminalApprover;
 use grump::tools::{Policy, Shell};
-use grump::{Approver, Decision};
+use grump::wording::MEMORY_TOOLS;
+use grump::{Approver, Decision, Tool};
 
 use crate::status::UsageError;
 use crate::terminal::{input, output};
@@ -66,6 +68,17 @@ impl GateFlags {
         let policy =
             policy.and_then(|policy| self.allow_tool.iter().try_fold(policy, |policy, name| policy.allow_tool(name)));
         Ok(policy.map_err(|error| UsageError(error.to_string()))?.otherwise(otherwise))
+    }
+
+    /// Refuses an `--allow-tool` that names neither one of `tools` nor a memory tool, since it would allow nothing.
+    pub fn check_allowed_tools(&self, tools: &[Arc<dyn Tool>]) -> Result<(), UsageError> {
+        let valid: Vec<_> = tools.iter().map(|tool| tool.spec().name.as_str()).chain(MEMORY_TOOLS).collect();
+        match self.allow_tool.iter().find(|name| !valid.contains(&name.as_str())) {
+            Some(name) => {
+                Err(UsageError(format!("there is no tool {name:?}; --allow-tool takes {}", valid.join(", "))))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn shell(&self, shell: Shell) -> Shell {

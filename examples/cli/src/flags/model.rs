@@ -11,6 +11,7 @@ use grump::providers::replay::{Cassette, CassetteMode};
 use grump::providers::{Catalog, DEFAULT_MODEL, Profile, ProviderBuilder, Router, TaskKind, Tier, cassette_from_env};
 use grump::{AgentBuilder, Effort, Embedder, Provider, Timestamp};
 
+use crate::home;
 use crate::terminal::output;
 
 const MAIN: &str = "main";
@@ -81,7 +82,7 @@ impl ModelFlags {
         if self.model.is_some() && self.profile.is_some() {
             output::warning(format_args!("--model is given, so nothing in --profile is used"));
         }
-        let catalog = Catalog::load()?;
+        let catalog = home::catalog()?;
         let builder = self.main(&catalog)?;
         let model = builder.info()?;
         if let Some(entry) = catalog.find(&model.provider, &model.id).filter(|entry| entry.is_retired(Timestamp::now()))
@@ -94,7 +95,7 @@ impl ModelFlags {
 
     /// The model for summaries, unless that is left to the main one.
     pub fn summarizer(&self, cassette: Option<Cassette>) -> Result<Option<Arc<dyn Provider>>> {
-        let catalog = Catalog::load()?;
+        let catalog = home::catalog()?;
         let main = self.main(&catalog)?;
         let vendor = main.info()?.provider;
         if let Some(light) = self.profile()?.and_then(|profile| profile.role(LIGHT).ok()) {
@@ -116,7 +117,7 @@ impl ModelFlags {
 
     /// An embedding model at the same server.
     pub fn embedder(&self, model: String, cassette: Option<Cassette>) -> Result<Arc<dyn Embedder>> {
-        let builder = self.at_server(ProviderBuilder::new(model).catalog(Catalog::load()?));
+        let builder = self.at_server(ProviderBuilder::new(model).catalog(home::catalog()?));
         Ok(self.tuned(builder, cassette).build_embedder()?)
     }
 

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::harness::{Ended, Harness, KEY};
-use crate::server::{Reply, call, failure};
+use crate::server::{Reply, call, failure, text};
 
 fn models(harness: &Harness, flag: &str) -> Ended {
     let mut command = harness.bare(&["models", flag, "--json", "--base-url", &harness.server.url]);
@@ -20,6 +20,15 @@ fn the_users_catalog_is_listed_and_prices_a_cost_limit() {
     assert!(table.contains("anthropic/claude-opus-4-8") && table.contains("openai-chat/scripted"), "{table}");
     let end = harness.grump(&["run", "--json", "--max-cost", "1", "hi"]).with_status(1).last_json();
     assert_eq!((&end["outcome"], &end["cost"]), (&json!("cost_limit"), &json!(11.0)));
+}
+
+#[test]
+fn a_misspelt_provider_in_the_users_catalog_is_named_once() {
+    let harness = Harness::new([text("Hi.")]);
+    let mine = json!({"models": [{"provider": "olama", "id": "qwen3"}]});
+    std::fs::write(harness.home.path().join("models.json"), mine.to_string()).unwrap();
+    let ended = harness.grump(&["run", "hi"]).with_status(0).saying("ollama");
+    assert_eq!(ended.stderr.matches("olama/qwen3 in models.json").count(), 1);
 }
 
 #[test]

@@ -77,6 +77,19 @@ fn a_missing_key_names_its_variable() {
 }
 
 #[test]
+fn allow_tool_lifts_approval_and_refuses_a_name_that_no_tool_has() {
+    let harness = Harness::new([overwrite_notes(), text("Done.")]);
+    for command in [&["run", "Go."][..], &["daemon", "run", "--once"]] {
+        let ended = harness.grump(&[command, &["--allow-tool", "edit"]].concat());
+        ended.with_status(2).saying("no tool \"edit\"").saying("edit_file");
+    }
+    assert!(harness.server.requests().is_empty());
+
+    harness.grump(&["run", "--allow-tool", "edit_file", "Go."]).with_status(0);
+    assert_ne!(harness.notes(), NOTES);
+}
+
+#[test]
 fn tools_names_what_is_offered() {
     let cases: [(&str, &[&str]); 3] = [
         ("read_file", &["read_file"]),

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use futures::StreamExt;
 use grump::eval::smoke::{CheckResult, Smoke, Verdict};
-use grump::providers::{Catalog, ProviderBuilder};
+use grump::providers::ProviderBuilder;
 use grump::{CancelToken, Source};
 
 use crate::flags::model::ModelFlags;
+use crate::home;
 use crate::interrupt::unless_cancelled;
 use crate::status::Status;
 use crate::terminal::output;
@@ -58,7 +59,7 @@ impl SmokeCommand {
 
 /// A bare id that is not in the catalog, on a server of the user's, is taken to speak Chat Completions.
 fn with_provider(model: &str, has_base_url: bool) -> Result<String> {
-    let (model, catalog) = (model.trim(), Catalog::load()?);
+    let (model, catalog) = (model.trim(), home::catalog()?);
     let found = ProviderBuilder::new(model).catalog(catalog.clone()).info();
     let is_known = found.is_ok_and(|found| found.id != model || catalog.find(&found.provider, model).is_some());
     Ok(if has_base_url && !is_known { format!("openai-chat/{model}") } else { model.to_owned() })
