@@ -1,5 +1,6 @@
 //! The data folder, and where memory and sessions are kept.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, OnceLock};
 
@@ -76,10 +77,12 @@ impl Home {
 pub fn catalog() -> Result<Catalog> {
     static WARNED: Once = Once::new();
     let catalog = Catalog::load()?;
-    let mut models = catalog.entries().iter().map(|entry| &entry.info);
-    if let Some((model, problem)) = models.find_map(|model| Some((model, Vendor::named(&model.provider).err()?))) {
-        WARNED.call_once(|| output::warning(format_args!("{} in models.json cannot be used: {problem}", model.name())));
-    }
+    WARNED.call_once(|| {
+        let providers: BTreeSet<_> = catalog.entries().iter().map(|entry| &entry.info.provider).collect();
+        for problem in providers.into_iter().filter_map(|provider| Vendor::named(provider).err()) {
+            output::warning(format_args!("in models.json: {problem}"));
+        }
+    });
     Ok(catalog)
 }
 

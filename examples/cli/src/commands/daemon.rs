@@ -4,13 +4,14 @@ mod queue;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use grump::daemon::{DaemonError, Goal, GoalState, GoalStatus, Worker};
 use grump::memory::Memory;
-use grump::tools::Workspace;
 use grump::tools::terminal::TerminalApprover;
-use grump::{AgentBuilder, CancelToken, Coding, Event};
+use grump::tools::{Shell, Workspace};
+use grump::{AgentBuilder, CancelToken, Event, Tool};
 
 use self::queue::{Queue, QueueFlags, ask};
 use crate::flags::embedder::EmbedderFlags;
@@ -173,8 +174,7 @@ impl Run {
     }
 
     async fn worker(&self, queue: &Queue, home: &Home) -> Result<Worker> {
-        // The tools have the same names in any folder.
-        self.gate.check_allowed_tools(&Coding::new(Workspace::open(home.path())?).await?.tools())?;
+        self.gate.check_allowed_tools(&goal_tools(&Workspace::open(home.path())?))?;
         let cassette = self.model.cassette(home.path())?;
         let (gate, limits, model) = (self.gate.clone(), self.limits, self.model.clone());
         let summarizer = self.model.summarizer(cassette.clone())?;
@@ -198,6 +198,13 @@ impl Run {
         let embedder = self.embedder.load(|builder| builder).await?;
         Ok(worker.memory(embedder.into_iter().fold(home.memory().await?, Memory::embedder)))
     }
+}
+
+/// The tools that a goal gets, which have the same names in any folder. The daemon commits by itself.
+fn goal_tools(folder: &Workspace) -> Vec<Arc<dyn Tool>> {
+    let shell: Arc<dyn Tool> = Arc::new(Shell::new(folder));
+    let tools = [folder.file_tools(), folder.search_tools(), vec![shell], folder.git_tools()].concat();
+    tools.into_iter().filter(|tool| tool.spec().name != "git_commit").collect()
 }
 
 fn is_waiting(status: &GoalStatus) -> bool {

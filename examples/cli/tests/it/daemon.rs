@@ -53,6 +53,20 @@ fn a_daemon_goal_waits_shows_its_diff_and_lands_on_its_branch_once_approved() {
 }
 
 #[test]
+fn allow_tool_takes_just_the_tools_that_a_goal_is_offered() {
+    let harness = repository([text("1. Nothing."), text("Done.")]);
+    // No goal works in the data folder, so this is never read.
+    std::fs::write(harness.home.path().join("AGENTS.md"), b"\xff").unwrap();
+    daemon(&harness, &["add", "Anything"]).with_status(0);
+    let refused = run(&harness, &["--allow-tool", "git_commit"]).with_status(2);
+    run(&harness, &["--allow-tool", "edit_file"]).with_status(0);
+
+    let tools = harness.server.requests()[0]["tools"].as_array().cloned().unwrap();
+    let offered: Vec<_> = tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap()).collect();
+    assert!(refused.stderr.contains(&format!("takes {}, remember", offered.join(", "))), "{}", refused.stderr);
+}
+
+#[test]
 fn a_killed_daemon_leaves_its_goal_to_the_next_and_no_command_runs_twice() {
     let append = call("run_command", json!({"command": "echo once >> log"}));
     let harness = repository([text("1. Log."), append, Reply::Stall("Hm"), text("Logged.")]);

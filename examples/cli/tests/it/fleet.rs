@@ -102,11 +102,12 @@ fn goals_that_wait_for_a_slot_go_by_priority_and_a_cancelled_one_never_starts() 
     site.add(&["First"]);
     let worker = site.worker(&["--approve", "all", "-j", "1"]);
     wait_until(|| site.logged("first").len() == 1);
-    let [low, high] = ["-1", "9"].map(|priority| [(); 8].map(|()| site.add(&["Later", "--priority", priority])));
+    let add = |priority| site.add(&["Later", "--priority", priority]);
+    let (high, low): (Vec<_>, Vec<_>) = (0..8).map(|_| (add("9"), add("-1"))).unzip();
     site.open_gate("first");
-    wait_until(|| worker.shown("done").len() == 17);
+    (1..=17).for_each(|count| wait_until(|| worker.shown("done").len() >= count));
 
-    // This needs a task queue of one partition. By age alone, every low one would be first.
+    // This needs a task queue of one partition. By age alone, they would take turns.
     let order = worker.shown("running");
     assert_eq!(BTreeSet::from_iter(&order[1..9]), BTreeSet::from_iter(&high));
     assert_eq!(BTreeSet::from_iter(&order[9..]), BTreeSet::from_iter(&low));
@@ -187,7 +188,9 @@ fn fifty_goals_outlast_a_killed_worker_and_a_database_restart() {
     site.open_gate("second");
 
     let shown = |state| survivors.iter().flat_map(|worker| worker.shown(state)).collect::<BTreeSet<_>>();
-    wait_until(|| shown("done") == ids);
+    // Each goal has its own time limit, so that a slow machine is not taken for a stuck fleet.
+    (1..=50).for_each(|count| wait_until(|| shown("done").len() >= count));
+    assert_eq!(shown("done"), ids);
     eprintln!("50 goals took {:.0?}", start.elapsed());
     wait_until(|| states(&site) == ["done"; 50]);
     for goal in site.list() {

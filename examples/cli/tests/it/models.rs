@@ -23,12 +23,14 @@ fn the_users_catalog_is_listed_and_prices_a_cost_limit() {
 }
 
 #[test]
-fn a_misspelt_provider_in_the_users_catalog_is_named_once() {
+fn each_misspelt_provider_in_the_users_catalog_is_named_once() {
     let harness = Harness::new([text("Hi.")]);
-    let mine = json!({"models": [{"provider": "olama", "id": "qwen3"}]});
+    let mine = json!({"models": [
+        {"provider": "olama", "id": "a"}, {"provider": "olama", "id": "b"}, {"provider": "opnai", "id": "c"},
+    ]});
     std::fs::write(harness.home.path().join("models.json"), mine.to_string()).unwrap();
-    let ended = harness.grump(&["run", "hi"]).with_status(0).saying("ollama");
-    assert_eq!(ended.stderr.matches("olama/qwen3 in models.json").count(), 1);
+    let ended = harness.grump(&["run", "hi"]).with_status(0).saying("models.json").saying("ollama");
+    assert_eq!(["olama", "opnai"].map(|name| ended.stderr.matches(name).count()), [1, 1]);
 }
 
 #[test]
