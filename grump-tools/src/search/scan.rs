@@ -13,6 +13,8 @@ use crate::clip::clip;
 
 pub(super) const MAX_MATCHES: usize = 200;
 const MAX_PATTERN_BYTES: usize = 16_384;
+/// Compiling recurses. In a debug build, the library's own limit of 250 overflows a thread's stack.
+const MAX_NESTING: u32 = 64;
 const MAX_LINE_BYTES: usize = 32 << 20;
 const SHOWN_LINE_BYTES: usize = 400;
 
@@ -37,7 +39,7 @@ impl Scanner {
         }
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(ignore_case).multi_line(true).crlf(true).size_limit(10 << 20).dfa_size_limit(10 << 20);
-        let matcher = builder.build(pattern).map_err(|error| {
+        let matcher = builder.nest_limit(MAX_NESTING).build(pattern).map_err(|error| {
             ToolError::new(format!(
                 "The pattern is not a valid regular expression: {}\nPut `\\` before `(`, `[` or `{{` to match it as \
                  text. A match lies within one line, and there is no look-around.",

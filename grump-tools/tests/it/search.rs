@@ -147,3 +147,18 @@ fn a_cancelled_search_stops() {
         assert!(error.to_string().contains("cancelled"));
     }
 }
+
+#[test]
+fn a_pattern_that_nests_too_deeply_is_refused_at_any_depth() {
+    let project = Project::new();
+    project.put("f", "a\n");
+    for depth in [20, 60, 130, 200, 249, 3000] {
+        for (open, close) in [("", "*"), ("", "{1,}"), ("(", ")"), ("[", "]")] {
+            let pattern = format!("{}a{}", open.repeat(depth), close.repeat(depth));
+            match project.run("grep_search", json!({"pattern": pattern})) {
+                Ok(found) => assert!(depth < 64 && found.contains("f:1"), "{pattern}: {found}"),
+                Err(error) => assert!(depth > 64 && error.contains("nest"), "{pattern}: {error}"),
+            }
+        }
+    }
+}
