@@ -57,6 +57,15 @@ pub use grump_tools as tools;
 mod manual {
     #[doc = include_str!("../docs/agents.md")]
     struct Agents;
+    #[doc = include_str!("../docs/coding.md")]
+    struct Coding;
+    #[doc = include_str!("../docs/coding-tools.md")]
+    struct CodingTools;
+    #[doc = include_str!("../docs/commands.md")]
+    struct Commands;
+    #[cfg(feature = "mcp")]
+    #[doc = include_str!("../docs/mcp.md")]
+    struct Mcp;
     #[doc = include_str!("../docs/daemon.md")]
     struct Daemon;
     #[doc = include_str!("../docs/data.md")]

@@ -1,26 +1,24 @@
 //! The flags of every command that runs the agent.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use grump::tools::Project;
-use grump::tools::mcp::McpServer;
 use grump::tools::terminal::TerminalApprover;
 use grump::wording::MEMORY_TOOLS;
 use grump::{Agent, Coding, Mode, ProviderTool, Scope, Session, Tool, ask_user};
 
 use crate::flags::gate::{Approve, GateFlags};
 use crate::flags::limits::{LimitFlags, dollars};
+use crate::flags::mcp::McpFlags;
 use crate::flags::model::{ModelFlags, through};
 use crate::flags::project::ProjectFlags;
-use crate::flags::remembered::{self, Address, Remembered};
+use crate::flags::remembered::{self, Remembered};
 use crate::home::Home;
 use crate::projects::{self, ByProject};
 use crate::status::UsageError;
 use crate::terminal::{input, output};
-
-const MCP_WITHHELD: &str = "an MCP server of this session was not stored, since it may name a key; give --mcp again";
 
 #[derive(clap::Args, Clone)]
 pub struct AgentFlags {
@@ -32,15 +30,11 @@ pub struct AgentFlags {
     /// Offer only these built-in tools. `remember`, `recall` and `forget` come together: naming one offers all three
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
-    /// Also offer the tools of this MCP server: a command line or a URL. Repeatable
-    #[arg(long, value_name = "COMMAND")]
-    mcp: Vec<String>,
+    #[command(flatten)]
+    mcp: McpFlags,
     /// Let the provider run `web_search`, `web_fetch` or `code_execution`, which the gate does not see. Repeatable
     #[arg(long, value_name = "NAME")]
     provider_tool: Vec<ProviderTool>,
-    /// Where the MCP servers start, if not in the current folder.
-    #[arg(skip)]
-    mcp_folder: Option<PathBuf>,
     /// That of a session whose folder has moved, which it keeps.
     #[arg(skip)]
     earlier_scope: Option<Scope>,
@@ -74,24 +68,11 @@ impl AgentFlags {
     /// For a run that goes on: the session's own flags hold wherever these say nothing.
     pub fn resume(&mut self, session: &Session) -> Result<()> {
         let Some(earlier) = self.take_model_and_gate_of(session)? else { return Ok(()) };
-        self.tools = self.tools.take().or(earlier.tools);
+        self.tools = self.tools.take().or(earlier.tools.clone());
         self.limits.context_window = self.limits.context_window.or(earlier.context_window);
         self.no_memory |= earlier.no_memory && !self.memory;
         self.no_notes |= earlier.no_notes;
-        if !self.mcp.is_empty() {
-            return Ok(());
-        }
-        self.mcp_folder = earlier.folder.filter(|folder| folder.is_dir());
-        for server in earlier.mcp {
-            match server {
-                Address::Kept(server) => self.mcp.push(server),
-                Address::Withheld if session.is_ready || !session.pending.is_empty() => {
-                    return Err(UsageError(format!("{MCP_WITHHELD}, or --forget-flags to go on without it")).into());
-                }
-                Address::Withheld => output::warning(MCP_WITHHELD),
-            }
-        }
-        Ok(())
+        self.mcp.resume(earlier, session)
     }
 
     /// For a new prompt: the session keeps its model and its gate, and the user is told of other limits that end.
@@ -163,23 +144,16 @@ impl AgentFlags {
     }
 
     fn to_remember(&self, project: &Project) -> Result<Remembered> {
-        let folder = self.mcp_folder.clone().or_else(|| std::env::current_dir().ok());
         Ok(Remembered {
             model: self.model.to_remember()?,
             gate: self.gate.to_remember(),
             tools: self.tools.clone(),
-            mcp: self
-                .mcp
-                .iter()
-                .map(|server| Address::of_mcp_server(server, folder.as_deref().unwrap_or(Path::new(""))))
-                .collect(),
-            // JSON holds only a path that is text.
-            folder: folder.filter(|folder| !self.mcp.is_empty() && folder.to_str().is_some()),
             context_window: self.limits.context_window,
             no_memory: self.no_memory,
             no_notes: self.no_notes,
             project: Some(project.name().to_owned()),
             place: project.place.clone(),
+            ..self.mcp.to_remember()
         })
     }
 
@@ -203,17 +177,17 @@ impl AgentFlags {
         let cassette = self.model.cassette(workspace.root())?;
         let has_memory = self.memory || !self.no_memory && cassette.is_none();
 
-        let mut coding = Coding::new(workspace).await?.shell(|shell| self.gate.shell(shell));
+        let mut coding = self.gate.confine(Coding::new(workspace).await?);
         if !is_served {
-            coding = coding.tool(asking(terminal));
+            coding = coding.tool(asking(terminal.clone()));
         }
         let mut known_tools = coding.tool_names();
         if let Some(names) = &self.tools {
             coding = coding.only(checked(names, &known_tools, has_memory)?);
         }
         let provider = self.model.provider(cassette.clone())?;
-        let mcp_tools = self.mcp_tools().await?;
-        known_tools.extend(mcp_tools.iter().map(|tool| tool.spec().name.clone()));
+        let servers = self.mcp.connect(&root, Some(terminal).filter(|_| !is_served)).await?;
+        known_tools.extend(servers.tool_names());
         self.gate.check_allowed_tools(&known_tools)?;
         let summarizer = self.model.summarizer(cassette.clone())?;
         if has_memory {
@@ -223,7 +197,7 @@ impl AgentFlags {
             coding = coding.memory(ByProject { memory, only: Some(scope) });
         }
 
-        let builder = (coding.agent(provider).tools(mcp_tools).approver(approver))
+        let builder = (servers.add_to(coding.agent(provider)).approver(approver))
             .memory_notes(!self.no_notes)
             .sessions(home.sessions().await?)
             .session_setting(remembered::SETTING, serde_json::to_value(self.to_remember(&project)?)?);
@@ -241,18 +215,6 @@ impl AgentFlags {
             builder = builder.summarizer(light);
         }
         Ok(builder.build()?)
-    }
-
-    async fn mcp_tools(&self) -> Result<Vec<Arc<dyn Tool>>> {
-        let mut servers = Vec::new();
-        for text in &self.mcp {
-            let server = McpServer::parse(text).map_err(|error| UsageError(error.to_string()))?;
-            servers.push(match &self.mcp_folder {
-                Some(folder) => server.current_dir(folder),
-                None => server,
-            });
-        }
-        Ok(McpServer::connect_all(servers).await?)
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use grump::tools::terminal::TerminalApprover;
 use grump::tools::{Policy, RuleError, Shell};
-use grump::{Approver, Decision};
+use grump::{Approver, Coding, Decision};
+use serde::{Deserialize, Serialize};
 
-use crate::flags::remembered::RememberedGate;
 use crate::status::UsageError;
 use crate::terminal::{input, output};
 
@@ -50,6 +50,16 @@ pub enum Approve {
     None,
     /// Pause the run, to decide later
     Defer,
+}
+
+/// What a session keeps of these flags. It is part of the journal's format.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RememberedGate {
+    pub deny: Vec<String>,
+    pub no_network: bool,
+    /// The names of the flags that loosened the sandbox.
+    pub loosened_by: Vec<String>,
 }
 
 impl GateFlags {
@@ -114,6 +124,10 @@ impl GateFlags {
                 "this session ran with {flag}, which is not kept; give it again if it is needed"
             ));
         }
+    }
+
+    pub fn confine(&self, coding: Coding) -> Coding {
+        coding.shell(|shell| self.shell(shell))
     }
 
     pub fn shell(&self, shell: Shell) -> Shell {

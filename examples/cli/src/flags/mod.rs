@@ -6,6 +6,7 @@ pub mod embedder;
 pub mod extras;
 pub mod gate;
 pub mod limits;
+pub mod mcp;
 pub mod model;
 pub mod project;
 pub mod remembered;

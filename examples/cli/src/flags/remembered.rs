@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use grump::{Effort, Session};
 use serde::{Deserialize, Serialize};
 
+use crate::flags::gate::RememberedGate;
+
 /// The name of the session's setting. It is part of the journal's format, as are the fields below.
 pub const SETTING: &str = "grump_cli";
 /// A longer part of a URL's path could be a key.
@@ -55,15 +57,6 @@ pub struct RememberedModel {
     /// The names of the flags that added to each request.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub extras: Vec<String>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RememberedGate {
-    pub deny: Vec<String>,
-    pub no_network: bool,
-    /// The names of the flags that loosened the sandbox.
-    pub loosened_by: Vec<String>,
 }
 
 /// A server's URL or command line.

@@ -1,0 +1,3 @@
+//! The time of a checkpoint.
+
+fn main() {}
