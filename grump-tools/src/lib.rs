@@ -39,5 +39,5 @@ mod workspace;
 pub use git::project::Project;
 pub use git::worktree::{FileChange, Worktree, WorktreeError};
 pub use policy::{Policy, RuleError, Verdict};
-pub use shell::{CommandOutput, SandboxStatus, Shell, ShellError};
+pub use shell::{CommandOutput, Processes, SandboxStatus, Shell, ShellError};
 pub use workspace::{Workspace, WorkspaceError};

@@ -1,6 +1,6 @@
 //! Child processes that get no keys, wait for nobody and do not outlive us.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
@@ -32,21 +32,26 @@ const SECRET_VALUES: [&str; 4] = ["PASSWORD=", "AUTHORIZATION:", "PRIVATE KEY---
 /// A command with our environment less its secrets, no prompts, empty input and piped output.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for (name, value) in std::env::vars_os() {
-        let upper = name.to_string_lossy().to_ascii_uppercase();
-        if is_secret_name(&upper) || is_secret_value(&value.to_string_lossy().to_ascii_uppercase()) {
-            command.env_remove(name);
-            // Git stops if one of the settings that it counts is missing.
-            if upper.starts_with("GIT_CONFIG_") {
-                command.env_remove("GIT_CONFIG_COUNT");
-            }
+    for name in secret_variables() {
+        // Git stops if one of the settings that it counts is missing.
+        if name.to_string_lossy().to_ascii_uppercase().starts_with("GIT_CONFIG_") {
+            command.env_remove("GIT_CONFIG_COUNT");
         }
+        command.env_remove(name);
     }
     for (value, names) in UNATTENDED {
         command.envs(names.iter().map(|name| (name, value)));
     }
     command.env_remove("GPG_TTY").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// The names of our variables that a child does not get.
+pub(crate) fn secret_variables() -> impl Iterator<Item = OsString> {
+    let upper = |text: &OsStr| text.to_string_lossy().to_ascii_uppercase();
+    let is_secret =
+        move |(name, value): &(OsString, OsString)| is_secret_name(&upper(name)) || is_secret_value(&upper(value));
+    std::env::vars_os().filter(is_secret).map(|(name, _)| name)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -129,14 +134,25 @@ impl Group {
     ///
     /// A cancel needs only one poll, which is all that a cancelled tool gets.
     pub(crate) async fn drain(
-        mut self,
+        self,
         limit: Duration,
+        cancel: &CancelToken,
+        sink: impl FnMut(Pipe, &[u8]),
+    ) -> io::Result<Ending> {
+        self.drain_until(sleep(limit), GRACE, cancel, sink).await
+    }
+
+    /// The same, where time is up when `time_up` ends, and the group then has `grace` to end by itself.
+    pub(crate) async fn drain_until(
+        mut self,
+        time_up: impl Future<Output = ()>,
+        grace: Duration,
         cancel: &CancelToken,
         sink: impl FnMut(Pipe, &[u8]),
     ) -> io::Result<Ending> {
         let (_, stdout, stderr) = self.take_pipes();
         let mut reading = pin!(read_both(stdout, stderr, sink));
-        let mut time_up = pin!(sleep(limit));
+        let mut time_up = pin!(time_up);
         let mut is_open = true;
         let ending = loop {
             tokio::select! {
@@ -160,7 +176,7 @@ impl Group {
         if is_open {
             tokio::select! {
                 biased;
-                _ = timeout(GRACE, reading) => {}
+                _ = timeout(grace, reading) => {}
                 () = cancel.cancelled() => {}
             }
         }

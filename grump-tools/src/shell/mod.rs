@@ -1,9 +1,18 @@
 //! Running shell commands.
 
+mod background;
+mod capture;
+mod describe;
 mod folders;
+mod log;
+mod notes;
 mod output;
+mod process;
+mod process_tools;
+mod processes;
 mod progress;
 mod sandbox;
+mod screen;
 mod tool;
 
 use std::collections::BTreeMap;
@@ -12,13 +21,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fmt, io};
 
-use grump_core::{ToolContext, ToolSpec, WordedText};
+use grump_core::{ToolContext, ToolSpec};
 
 use crate::Workspace;
-use crate::clip::Clip;
-use crate::process::{self, Ending, Group};
+use crate::process::{Ending, Group};
+use capture::Capture;
 use folders::Folders;
 pub use output::{CommandOutput, ShellError};
+pub use processes::Processes;
 use progress::Progress;
 pub use sandbox::SandboxStatus;
 
@@ -58,10 +68,14 @@ pub struct Shell {
     timeout: Duration,
     max_timeout: Duration,
     folders: Folders,
-    env: BTreeMap<OsString, OsString>,
+    /// None removes a variable.
+    env: BTreeMap<OsString, Option<OsString>>,
     network: bool,
     sandbox: bool,
     allows_destructive: bool,
+    has_plain_output: bool,
+    has_background: bool,
+    processes: Processes,
 }
 
 impl Shell {
@@ -69,7 +83,7 @@ impl Shell {
     pub fn new(workspace: &Workspace) -> Self {
         Self {
             workspace: workspace.clone(),
-            spec: tool::spec(),
+            spec: tool::spec(false),
             timeout: Duration::from_secs(120),
             max_timeout: Duration::from_secs(600),
             folders: Folders::new(workspace.root()),
@@ -77,6 +91,9 @@ impl Shell {
             network: true,
             sandbox: true,
             allows_destructive: false,
+            has_plain_output: false,
+            has_background: false,
+            processes: Processes::new(),
         }
     }
 
@@ -128,7 +145,14 @@ impl Shell {
     /// Sets an environment variable, even one that would be removed or overridden.
     #[must_use]
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.env.insert(name.into(), value.into());
+        self.env.insert(name.into(), Some(value.into()));
+        self
+    }
+
+    /// Keeps an environment variable from commands.
+    #[must_use]
+    pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
+        self.env.insert(name.into(), None);
         self
     }
 
@@ -136,6 +160,25 @@ impl Shell {
     #[must_use]
     pub fn allow_destructive(mut self, is_allowed: bool) -> Self {
         self.allows_destructive = is_allowed;
+        self
+    }
+
+    /// Whether output is what would stay on a terminal, with no colours, other escapes or redrawn progress lines.
+    /// It is off by default.
+    #[must_use]
+    pub fn plain_output(mut self, is_on: bool) -> Self {
+        self.has_plain_output = is_on;
+        self
+    }
+
+    /// Whether `run_command` takes `background`, and keeps output that it cuts. It is off by default.
+    ///
+    /// Its results then point to the [`tools`](Self::tools), so offer those too. Output is
+    /// [plain](Self::plain_output). A process ends with its run, unless you keep it in [`Processes`].
+    #[must_use]
+    pub fn background(mut self, is_on: bool) -> Self {
+        self.has_background = is_on;
+        self.spec = tool::spec(is_on);
         self
     }
 
@@ -149,8 +192,8 @@ impl Shell {
     /// The sandbox applies, but no approver or check for destructive commands does. A command that fails or times out
     /// is still `Ok`.
     pub async fn run(&self, command: &str) -> Result<CommandOutput, ShellError> {
-        let (ending, text) = self.execute(command, self.timeout, &ToolContext::default()).await?;
-        Ok(CommandOutput::new(ending, text.into_string()))
+        let (ending, capture) = self.execute(command, self.timeout, &ToolContext::default()).await?;
+        Ok(CommandOutput::new(ending, capture.finish().text.into_string()))
     }
 
     fn check(&self, command: &str) -> Result<(), ShellError> {
@@ -167,21 +210,16 @@ impl Shell {
         }
     }
 
-    async fn execute(
-        &self,
-        command: &str,
-        limit: Duration,
-        cx: &ToolContext,
-    ) -> Result<(Ending, WordedText), ShellError> {
+    async fn execute(&self, command: &str, limit: Duration, cx: &ToolContext) -> Result<(Ending, Capture), ShellError> {
         self.check(command)?;
+        let mut capture = Capture::new(self);
         if cx.cancel_token().is_cancelled() {
-            return Ok((Ending::Cancelled, WordedText::default()));
+            return Ok((Ending::Cancelled, capture));
         }
         let group = self.spawn(command)?;
-        let mut clip = Clip::new(MAX_OUTPUT_BYTES);
-        let progress = Progress::default();
+        let progress = Progress::new(capture.is_plain());
         let draining = group.drain(limit, cx.cancel_token(), |_, bytes| {
-            clip.push(bytes);
+            capture.push(bytes);
             progress.push(bytes);
         });
         let ending = tokio::select! {
@@ -189,16 +227,22 @@ impl Shell {
             never = progress.report(cx) => match never {},
             ending = draining => ending.map_err(|source| self.failure(source))?,
         };
-        Ok((ending, clip.finish()))
+        Ok((ending, capture))
     }
 
     fn spawn(&self, script: &str) -> Result<Group, ShellError> {
         let program = interpreter();
-        let mut command = process::command(&program);
+        let mut command = crate::process::command(&program);
         command.args(["-c", MERGE_OUTPUT]).arg(&program).arg(script).current_dir(self.workspace.root());
         // These would make a command do something other than what was approved.
         command.env_remove("BASH_ENV").env_remove("CDPATH");
-        command.env("PWD", self.workspace.root()).env("NO_COLOR", "1").envs(&self.env);
+        command.env("PWD", self.workspace.root()).env("NO_COLOR", "1");
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         #[cfg(target_os = "linux")]
         if self.sandbox_status().confines_writes() {
             let rules = sandbox::Rules::new(&self.folders, self.network)?;

@@ -1,6 +1,5 @@
 //! `run_command`.
 
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use grump_core::{Effect, Preview, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, parse_arguments};
@@ -8,21 +7,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Shell;
-use crate::process::Ending;
+use super::capture::Captured;
+use super::notes::add_note;
+use super::process_tools::cut_note;
 use crate::{lenient, policy};
-
-const DENIALS: [&str; 3] = ["permission denied", "operation not permitted", "eacces"];
-const NETWORK_FAILURES: [&str; 7] = ["connect", "resol", "network", "socket", "dns", "getaddrinfo", "download"];
 
 #[derive(Deserialize)]
 struct Arguments {
     command: String,
     #[serde(default, deserialize_with = "lenient::count")]
     timeout_secs: Option<usize>,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    background: bool,
 }
 
-pub(super) fn spec() -> ToolSpec {
-    let parameters = json!({
+pub(super) fn spec(has_background: bool) -> ToolSpec {
+    let mut parameters = json!({
         "type": "object",
         "properties": {
             "command": {"type": "string"},
@@ -30,8 +30,13 @@ pub(super) fn spec() -> ToolSpec {
         },
         "required": ["command"],
     });
-    let description = "Run a shell command in the workspace. Each call is a new shell with no input, \
-        and background jobs end with it.";
+    let mut jobs = "background jobs end with it";
+    if has_background {
+        jobs = "all that it starts ends with it, unless you set `background`";
+        parameters["properties"]["background"] = json!({"type": "boolean", "description": "Leave it running, with no time limit: for a server or a watcher."});
+    }
+    let description =
+        format!("Run a shell command in the workspace. Each call is a new shell with no input, and {jobs}.");
     ToolSpec::new("run_command", description, parameters).built_in()
 }
 
@@ -57,38 +62,31 @@ impl Tool for Shell {
 
 impl Shell {
     async fn run_call(&self, args: &Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let Arguments { command, timeout_secs } = self.admit(args)?;
+        let Arguments { command, timeout_secs, background } = self.admit(args)?;
+        if background {
+            return self.start(&command, cx).await;
+        }
         let limit = timeout_secs.map_or(self.timeout, |secs| Duration::from_secs(secs as u64).min(self.max_timeout));
-        let (ending, mut text) = self.execute(&command, limit, cx).await?;
-        let failure = self.describe_failure(ending, limit);
-        let sandbox = self.sandbox_note(text.as_str(), failure.is_some());
-        let silence = (text.as_str().is_empty() && failure.is_none()).then_some("Exit code 0, with no output.");
-        for note in [silence, failure.as_deref(), sandbox].into_iter().flatten() {
-            if !text.as_str().is_empty() && !text.as_str().ends_with('\n') {
-                text.content("\n");
-            }
-            text.note(format!("[{note}]"));
+        let (ending, capture) = self.execute(&command, limit, cx).await?;
+        let Captured { mut text, whole, redraws } = capture.finish();
+        if let Some(log) = whole {
+            let process = self.processes.of(cx).add(&command);
+            process.state().log = log;
+            process.end(ending);
+            add_note(&mut text, &cut_note(&process, 0));
         }
-        if failure.is_none() {
-            return Ok(ToolOutput::from(text).with_data(json!({"exit_code": 0})));
+        if redraws > 0 {
+            add_note(&mut text, "Lines that were drawn over are left out.");
         }
-        let data = match ending {
-            Ending::Exited(status) => match status.code() {
-                Some(code) => {
-                    text.quote(code.to_string());
-                    json!({"exit_code": code})
-                }
-                None => json!({"signal": signal(status)}),
-            },
-            Ending::TimedOut => json!({"timed_out": true}),
-            Ending::Cancelled => return Err(text.into_error()),
-        };
-        Err(text.into_error().with_data(data))
+        self.conclude(&command, text, ending, limit)
     }
 
     fn admit(&self, args: &Value) -> Result<Arguments, ToolError> {
         let args: Arguments = parse_arguments(args)?;
         self.check(&args.command)?;
+        if args.background && !self.has_background {
+            return Err(ToolError::new("There is no `background` here. Use `&` and `kill` within one command."));
+        }
         if !self.allows_destructive
             && let Some(reason) = policy::destructive(&args.command, self.workspace.root())
         {
@@ -97,42 +95,4 @@ impl Shell {
         }
         Ok(args)
     }
-
-    fn describe_failure(&self, ending: Ending, limit: Duration) -> Option<String> {
-        Some(match ending {
-            Ending::Exited(status) if status.success() => return None,
-            Ending::Exited(status) => {
-                status.code().map_or_else(|| format!("Ended by {status}."), |code| format!("Exit code {code}."))
-            }
-            Ending::TimedOut if limit < self.max_timeout => {
-                format!("Timed out after {limit:?}. `timeout_secs` can be up to {}.", self.max_timeout.as_secs())
-            }
-            Ending::TimedOut => format!("Timed out after {limit:?}, which is the most allowed."),
-            Ending::Cancelled => "Cancelled before it finished.".to_owned(),
-        })
-    }
-
-    fn sandbox_note(&self, output: &str, failed: bool) -> Option<&'static str> {
-        let output = output.to_ascii_lowercase();
-        let failed_with = |signs: &[&str]| failed && signs.iter().any(|sign| output.contains(sign));
-        if !self.sandbox_status().confines_writes() {
-            Some("This ran with no sandbox.")
-        } else if !self.network && (failed_with(&DENIALS) || failed_with(&NETWORK_FAILURES)) {
-            Some("The sandbox blocks the network, and writes outside the workspace and $TMPDIR.")
-        } else if failed_with(&DENIALS) {
-            Some("The sandbox blocks writes outside the workspace and temporary folders. The user can allow more.")
-        } else {
-            None
-        }
-    }
-}
-
-#[cfg(unix)]
-fn signal(status: ExitStatus) -> Option<i32> {
-    std::os::unix::process::ExitStatusExt::signal(&status)
-}
-
-#[cfg(not(unix))]
-fn signal(_status: ExitStatus) -> Option<i32> {
-    None
 }
