@@ -6,6 +6,8 @@ mod coding;
 pub mod daemon;
 #[cfg(feature = "eval")]
 pub mod eval;
+#[cfg(all(feature = "memory", feature = "tools"))]
+pub mod rewind;
 #[cfg(feature = "temporal")]
 pub mod temporal;
 #[cfg(feature = "testing")]

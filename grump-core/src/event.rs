@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
     ApprovalRequest, AwaitedCall, Citation, Decision, ProviderCall, ProviderResult, Recalled, RefusedBy, RetryNotice,
-    RunReport, Source, ToolCall, ToolResult, Usage,
+    RunReport, Source, Todo, ToolCall, ToolResult, Usage,
 };
 
 /// Something that happened in a run. As JSON it is an object whose `type` is the variant's name in snake case.
@@ -171,6 +171,15 @@ pub enum Event {
     ProviderResult(Box<ProviderResult>),
     /// A reply cites a source. These come at its end, with their spans in the text of that reply.
     Citation(Box<Citation>),
+    /// The model has written its [to-do list](crate::todo_list).
+    #[non_exhaustive]
+    Todos {
+        /// The whole list.
+        todos: Vec<Todo>,
+    },
+    /// For a [follower](crate::Follower): the session was [rewound](crate::Sessions::rewind), or that was undone.
+    /// [`Sessions::get`](crate::Sessions::get) gives the conversation as it stands.
+    Rewound,
 }
 
 impl Event {

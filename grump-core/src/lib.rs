@@ -38,6 +38,7 @@ mod repair;
 mod schema;
 mod secrets;
 mod session;
+mod todo;
 mod tokens;
 mod tool;
 mod weight;
@@ -79,9 +80,13 @@ pub use session::{
     AwaitedCall, Claim, Entry, Follower, ListedSession, Session, SessionError, SessionQuery, SessionStatus,
     SessionStore, SessionSummary, Sessions,
 };
+pub use todo::{Todo, TodoStatus, todo_list};
 pub use tool::{
     Effect, FnTool, Question, ResultKind, Tool, ToolContext, ToolError, ToolOutput, ToolResult, ToolSearch, ToolSpec,
     Toolset, ask_user, parse_arguments, tool, tool_fn, toolset,
 };
 #[doc(hidden)]
-pub use {agent::is_stand_in_schema, session::legacy, tool::WordedText, tool::macro_support, weight::weight};
+pub use {
+    agent::is_stand_in_schema, session::legacy, session::rewind as held, tool::WordedText, tool::macro_support,
+    weight::weight,
+};

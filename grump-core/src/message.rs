@@ -261,6 +261,11 @@ impl Part {
         self.wording.as_deref()
     }
 
+    #[doc(hidden)]
+    pub fn is_unrecorded(&self) -> bool {
+        self.wording().is_some_and(|wording| wording.is_unrecorded)
+    }
+
     pub(crate) fn with_origin(self, origin: Origin) -> Self {
         Self { origin, ..self }
     }

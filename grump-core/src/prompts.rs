@@ -11,6 +11,7 @@ pub(crate) const INTERRUPTED: &str =
 pub(crate) const INTERRUPTED_READ: &str = "Interrupted before it finished. It changed nothing.";
 pub(crate) const FORKED: &str =
     "This session was forked before the call had a result. It may have run in the original.";
+pub(crate) const REWOUND: &str = "This session was rewound to before the call had a result. It may have run since, so check before you call it again.";
 pub(crate) const AWAITS_APPROVAL: &str = "It has not run yet: it waits for approval, or for its turn after one. \
     Do not call it again. You will be told how it ends.";
 pub(crate) const AWAITS_RESULT: &str =
@@ -36,6 +37,12 @@ pub(crate) fn mode_notice(mode: Mode) -> Part {
         Mode::Spec => SPEC,
     };
     Part::worded(text, Origin::Mode(mode), Wording::named(format!("{mode}_mode")))
+}
+
+pub(crate) fn instructions_from_tool(name: &str, heading: &str, text: &str) -> Part {
+    let fenced = format!("{heading}\n\n{text}").replace("</instructions", "&lt;/instructions");
+    let wording = Wording { is_unrecorded: true, ..Wording::named(name) };
+    Part::worded(format!("<instructions>{fenced}</instructions>\n\n"), Origin::Instructions, wording)
 }
 
 pub(crate) fn go_on() -> Part {

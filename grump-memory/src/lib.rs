@@ -41,6 +41,8 @@ mod work;
 pub use erase::{EraseError, Erased, erase};
 #[cfg(feature = "local-embedder")]
 pub use local_embedder::LocalEmbedder;
+#[doc(hidden)]
+pub use memory::StatusChange;
 #[cfg(feature = "documents")]
 pub use memory::{Documents, Synced};
 pub use memory::{Imported, Memory, Settings};

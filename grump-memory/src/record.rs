@@ -68,7 +68,7 @@ pub enum MemoryStatus {
     /// It can.
     #[default]
     Live,
-    /// It faded, or the store was over its cap.
+    /// It faded, the store was over its cap, or the prompt that it came from was rewound.
     Archived,
     /// It says the same as the memory with this id.
     Merged(String),
@@ -89,6 +89,9 @@ pub(crate) struct Marks {
     /// The ids of the facts that a note's run stored, or of a document's passages.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) links: BTreeSet<String>,
+    /// Which prompt of its session brought it into use, if one did and nothing else has told it since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) prompt_number: u32,
 }
 
 /// A memory and what the engine worked out from it, as a [`Backend`](crate::backend::Backend) keeps it.
@@ -123,7 +126,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// As [`retired_by`](Self::retired_by): a newer memory replaced it, so no undoing of a consolidation concerns it.
+    /// As [`retired_by`](Self::retired_by): a newer memory replaced it or it was rewound, so no undoing of a consolidation concerns it.
     pub(crate) const REPLACED: u64 = 0;
 
     /// The memory, which has the record's scope, id, session and time.

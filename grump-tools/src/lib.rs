@@ -17,7 +17,10 @@
 //! ```
 
 mod built_in;
+mod checkpoints;
 mod clip;
+#[doc(hidden)]
+pub mod context;
 mod diff;
 mod files;
 mod git;
@@ -30,14 +33,19 @@ mod protected_names;
 mod replace;
 mod search;
 mod shell;
+mod skills;
 mod small_file;
 #[cfg(feature = "terminal")]
 pub mod terminal;
 mod text;
 mod workspace;
 
+#[doc(hidden)]
+pub use checkpoints::Restore;
+pub use checkpoints::{CheckpointError, Checkpoints, FileAction, RewoundFile};
 pub use git::project::Project;
 pub use git::worktree::{FileChange, Worktree, WorktreeError};
 pub use policy::{Policy, RuleError, Verdict};
 pub use shell::{CommandOutput, Processes, SandboxStatus, Shell, ShellError};
+pub use skills::Skills;
 pub use workspace::{Workspace, WorkspaceError};

@@ -7,6 +7,7 @@ use std::sync::{Arc, Once, OnceLock};
 use anyhow::{Context, Result};
 use grump::memory::{Memory, SqliteSessions};
 use grump::providers::{Catalog, Vendor, data_folder};
+use grump::tools::{Checkpoints, Workspace};
 use grump::{Session, SessionError, SessionStore, Sessions};
 
 use crate::status::UsageError;
@@ -63,6 +64,10 @@ impl Home {
             Some(url) => Ok(shared(url).await?.0),
             None => Ok(Memory::open(self.0.join("memory.db")).await?),
         }
+    }
+
+    pub fn checkpoints(&self, workspace: &Workspace) -> Checkpoints {
+        Checkpoints::new(&workspace.clone().protect(&self.0), self.0.join("checkpoints"))
     }
 
     /// Nothing, if there is no such session.

@@ -46,6 +46,7 @@ impl<P> AgentBuilder<P> {
             is_read_only: false,
             sessions: None,
             session_settings: BTreeMap::new(),
+            checkpoints: None,
             keeps_waiting_calls: false,
             max_steps: DEFAULT_MAX_STEPS,
             max_cost: None,
@@ -114,6 +115,33 @@ impl<P: Provider, M: MemoryStore> AgentBuilder<P, M> {
     {
         let reader = Arc::new(move || read().boxed());
         self.settings.system.blocks.push(Block::Read { name, heading, reader, fallback: text });
+        self
+    }
+
+    /// As `instructions_from`, for a text that recordings leave out. `read` also gives warnings.
+    #[doc(hidden)]
+    pub fn unrecorded_instructions<Fut>(
+        mut self,
+        name: &'static str,
+        heading: &'static str,
+        read: impl Fn() -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = (String, Vec<String>)> + Send + 'static,
+    {
+        let reader = Arc::new(move || read().boxed());
+        self.settings.system.blocks.push(Block::Unrecorded { name, heading, reader });
+        self
+    }
+
+    /// Calls `take` before each prompt and around each call that may change something. It saves the state of what
+    /// the tools work on, and gives a name for that.
+    #[doc(hidden)]
+    pub fn checkpoints_from<Fut>(mut self, take: impl Fn() -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<String, HookError>> + Send + 'static,
+    {
+        self.settings.checkpoints = Some(Arc::new(move || take().boxed()));
         self
     }
 

@@ -10,6 +10,9 @@ use crate::session::{Fact, State};
 use crate::tokens::Meter;
 use crate::{AgentError, Attachment, ModelInfo, ProviderError, ProviderErrorKind, StopReason};
 
+/// The most room for a history that is compacted on request. About half of it is used.
+const REQUESTED_ROOM: u64 = 24_000;
+
 /// Keeps one agent's requests within its window.
 pub(super) struct Compactor {
     window: Window,
@@ -58,6 +61,24 @@ impl Compactor {
         Ok(())
     }
 
+    pub(super) async fn compact_on_request(
+        &mut self,
+        model: &Model<'_>,
+        journal: &mut Journal,
+    ) -> Result<(), AgentError> {
+        let state = journal.state();
+        let free = (state.meter.estimate / 2).min(REQUESTED_ROOM);
+        let room = (state.request_tokens() + free).min(self.window.rooms()[0]);
+        let compacted = match Cut::new(state, room) {
+            Some(cut) => self.summarize(cut, model, journal).await?,
+            None => Err("it is too short to gain from a summary".to_owned()),
+        };
+        if let Err(problem) = compacted {
+            journal.outbox().warn(format!("the history was not compacted: {problem}"));
+        }
+        Ok(())
+    }
+
     /// After this the loop calls the model again, or ends the run for its own reason.
     pub(super) async fn recover_from_overflow(
         &mut self,
@@ -88,6 +109,15 @@ impl Compactor {
                     .into(),
             ));
         };
+        self.summarize(cut, model, journal).await
+    }
+
+    async fn summarize(
+        &mut self,
+        cut: Cut,
+        model: &Model<'_>,
+        journal: &mut Journal,
+    ) -> Result<Result<(), Problem>, AgentError> {
         let light = model.member.settings.summarizer.as_ref();
         let limit = light.and_then(|light| input_limit(light.info(), None)).or(self.window.limit());
         let summarizer = light.unwrap_or(&model.member.provider);

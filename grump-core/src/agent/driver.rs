@@ -80,12 +80,31 @@ impl<'a> Driver<'a> {
 
     async fn drive(mut self) -> Result<Outcome, AgentError> {
         self.journal.outbox().send(Event::Started { session: self.journal.session().to_owned() });
+        if self.run.only_compacts {
+            return self.compact().await;
+        }
         self.begin().await?;
         let ended = self.work().await;
         let recorded = self.end(*ended.as_ref().unwrap_or(&Outcome::Failed)).await;
         let outcome = ended?;
         recorded?;
         Ok(outcome)
+    }
+
+    /// The session stands afterwards as it stood before.
+    async fn compact(&mut self) -> Result<Outcome, AgentError> {
+        let state = self.journal.state();
+        if state.open_calls().next().is_some() || state.stop() == Some(StopReason::Pause) {
+            return Err(AgentError::invalid("the session is in the middle of a step; resume it, or give it a prompt"));
+        }
+        let outcome = state.outcome;
+        let spans = self.run.agent.settings.spans;
+        let model = Model { member: &self.member, budget: &self.terms.budget, cancel: &self.run.cancel, spans };
+        self.compactor.compact_on_request(&model, self.journal).await?;
+        if let Some(outcome) = outcome.filter(|_| self.journal.state().outcome.is_none()) {
+            self.journal.record(Fact::RunEnded { outcome, has_parked_calls: false }).await?;
+        }
+        Ok(if self.run.cancel.is_cancelled() { Outcome::Cancelled } else { Outcome::Completed })
     }
 
     async fn work(&mut self) -> Result<Outcome, AgentError> {
@@ -140,7 +159,8 @@ impl<'a> Driver<'a> {
         }
         self.follow_hand_off().await?;
         let history = std::mem::take(&mut self.run.history);
-        let prompt = Prompt { message, history, mode, goes_on, setup: self.terms.setup.clone(), closed };
+        let checkpoint = self.terms.checkpointer.before(self.journal.outbox()).await;
+        let prompt = Prompt { message, history, mode, goes_on, setup: self.terms.setup.clone(), closed, checkpoint };
         let fact =
             prompt.into_fact(&self.member, self.journal.state(), &self.run.cancel, self.journal.outbox()).await?;
         self.journal.record(fact).await
@@ -303,7 +323,7 @@ impl<'a> Driver<'a> {
         let delegation = Delegation { parent, steering: &self.run.steering, outbox, is_detailed: self.run.is_detailed };
         let jobs = self.jobs(round, &member, &tools);
         // Boxed, so that a run which only streams text does not carry all of this in its future.
-        Box::pin(ToolRound::new(&jobs, rules, gate, delegation, &self.terms.team, self.journal).run()).await
+        Box::pin(ToolRound::new(&jobs, rules, gate, delegation, &self.terms, self.journal).run()).await
     }
 
     async fn give_up(&mut self, round: &Round, why: GivingUp) -> Result<Vec<String>, AgentError> {
@@ -327,6 +347,7 @@ impl<'a> Driver<'a> {
             scope: self.run.scope.clone(),
             state: member.hooks.cx.state.clone(),
             cancel: self.run.cancel.clone(),
+            is_read_only: self.journal.state().mode != Mode::Build || member.is_read_only,
             outbox: Some(self.journal.outbox().clone()),
             drafts: Overlay::default(),
             memos: self.memos.clone(),

@@ -26,6 +26,7 @@ pub(super) fn finished_run(state: &State, tools: &Toolbox, memory: &MemoryAccess
     Some(FinishedRun {
         scope: memory.scope.clone(),
         session: memory.session.clone(),
+        prompt_number: memory.prompt_number,
         at: memory.clock.now(),
         earlier_prompts: earlier.filter(|words| !words.is_empty()).take(EARLIER_PROMPTS).collect(),
         calls: calls.map(|(call, result)| made_call(call, result, tools)).collect(),

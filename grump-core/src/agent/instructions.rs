@@ -17,6 +17,8 @@ const CURRENT_HEADING: &str = "Current instructions:";
 
 pub(super) type Computed = Arc<dyn Fn(&HookContext) -> String + Send + Sync>;
 pub(super) type Reader = Arc<dyn Fn() -> BoxFuture<'static, Result<String, HookError>> + Send + Sync>;
+/// Gives a text, and warnings about what is missing from it.
+pub(super) type UnrecordedReader = Arc<dyn Fn() -> BoxFuture<'static, (String, Vec<String>)> + Send + Sync>;
 
 /// One piece of an agent's system prompt.
 pub(super) enum Block {
@@ -27,6 +29,12 @@ pub(super) enum Block {
         heading: &'static str,
         reader: Reader,
         fallback: String,
+    },
+    /// Read again for each prompt, and no part of a recording.
+    Unrecorded {
+        name: &'static str,
+        heading: &'static str,
+        reader: UnrecordedReader,
     },
 }
 
@@ -50,6 +58,7 @@ struct Instructions {
     text: String,
     /// It could not be read, so what the model was told before still holds.
     is_fallback: bool,
+    is_unrecorded: bool,
 }
 
 impl SystemPrompt {
@@ -72,7 +81,14 @@ impl SystemPrompt {
                     }
                     let is_fallback = read.is_err();
                     let text = read.unwrap_or_else(|_| fallback.clone());
-                    Piece::Changing(Instructions { name, heading, text, is_fallback })
+                    Piece::Changing(Instructions { name, heading, text, is_fallback, is_unrecorded: false })
+                }
+                Block::Unrecorded { name, heading, reader } => {
+                    let (text, warnings) = reader().await;
+                    for warning in warnings {
+                        outbox.warn(warning);
+                    }
+                    Piece::Changing(Instructions { name, heading, text, is_fallback: false, is_unrecorded: true })
                 }
             });
         }
@@ -88,6 +104,7 @@ impl SystemPrompt {
             heading: CURRENT_HEADING,
             text,
             is_fallback: false,
+            is_unrecorded: false,
         }));
         Ok(Resolved(pieces))
     }
@@ -134,6 +151,7 @@ impl Instructions {
     }
 
     fn part(&self, text: String) -> Part {
-        Part::worded(text, Origin::Instructions, Wording::named(self.name).quoting([&self.text]))
+        let wording = Wording { is_unrecorded: self.is_unrecorded, ..Wording::named(self.name) };
+        Part::worded(text, Origin::Instructions, wording.quoting([&self.text]))
     }
 }

@@ -55,7 +55,8 @@ impl<'a> Jobs<'a> {
         let args = call.parsed_arguments();
         let args = args.map_err(|error| malformed(format!("The arguments are not valid JSON: {error}.")))?;
         check_shape(&args).map_err(malformed)?;
-        let effect = effect_of(slot, &args).map_err(|text| FinishedCall::of_loop(call, ResultKind::Failed, text))?;
+        let effect =
+            self.effect_of(slot, &args).map_err(|text| FinishedCall::of_loop(call, ResultKind::Failed, text))?;
         let cx = ToolContext {
             call_id: call.id.clone(),
             cancel: self.cx.cancel.child(),
@@ -64,6 +65,13 @@ impl<'a> Jobs<'a> {
             ..self.cx.clone()
         };
         Ok(Job { call: Cow::Borrowed(call), args, is_edited: false, effect, slot, cx, jobs: self })
+    }
+
+    fn effect_of(&self, slot: &Slot, args: &Value) -> Result<Effect, String> {
+        if !self.cx.is_read_only {
+            return effect_of(slot, args);
+        }
+        catch_unwind(AssertUnwindSafe(|| slot.tool.read_only_effect(args))).map_err(|panic| panicked(&*panic))
     }
 
     /// It names only tools that the model saw and can still call.
@@ -86,7 +94,7 @@ impl Job<'_> {
 
     /// Puts an approver's arguments in place of the model's.
     pub(super) fn edit(&mut self, args: Value) -> Result<(), String> {
-        self.effect = effect_of(self.slot, &args)?;
+        self.effect = self.jobs.effect_of(self.slot, &args)?;
         self.call = Cow::Owned(ToolCall::new(&self.call.id, &self.call.name, args.to_string()));
         self.args = args;
         self.is_edited = true;
@@ -132,13 +140,21 @@ impl Job<'_> {
         let span = self.span();
         let args = self.args.take();
         let work = contain(async { self.slot.tool.call(args, &self.cx).await }).instrument(span.clone());
+        let mut instructions = Vec::new();
         let result = match self.cx.cancel.guard(work).await {
             Some(Ok(output)) if output.comes_later => return Ran::Awaited(Box::new(self.awaited(output.data))),
-            Some(Ok(output)) => ToolResult::success(&self.call, output),
+            Some(Ok(mut output)) => {
+                instructions = std::mem::take(&mut output.instructions);
+                ToolResult::success(&self.call, output)
+            }
             Some(Err(error)) => ToolResult::of_error(&self.call, error),
             None => ToolResult::of_loop(&self.call, ResultKind::Interrupted, if_interrupted),
         };
-        Ran::Finished(Box::new(self.conclude(&span, result).await))
+        let mut finished = self.conclude(&span, result).await;
+        if !finished.result.is_error {
+            finished.instructions = instructions;
+        }
+        Ran::Finished(Box::new(finished))
     }
 
     pub(super) fn span(&self) -> Span {

@@ -27,9 +27,7 @@ impl Journal {
     pub(super) async fn open(&mut self, store: &dyn SessionStore) -> Result<(), AgentError> {
         // Claim first, so that nobody appends between the reading and our own writing.
         self.claim = Some(store.claim(&self.session).await?);
-        for entry in store.load(&self.session).await? {
-            self.state.apply(entry.fact);
-        }
+        self.state = State::of(store.load(&self.session).await?);
         Ok(())
     }
 

@@ -21,6 +21,7 @@ pub(super) struct Team {
     pub(super) first: Parts,
     pub(super) approver: Option<Arc<dyn Approver>>,
     pub(super) session: String,
+    pub(super) prompt_number: u32,
     pub(super) scope: Scope,
     /// A parent's, which come before the team's own.
     pub(super) inherited_hooks: Vec<Arc<dyn Hook>>,
@@ -114,6 +115,7 @@ impl Team {
             read_only: line.iter().flat_map(|agent| &agent.settings.read_only_memories).cloned().collect(),
             scope: self.scope.clone(),
             session: self.session.clone(),
+            prompt_number: self.prompt_number,
             budget: keeper.settings.memory_budget,
             clock: self.first.settings.clock.clone(),
             gave_documents: Arc::default(),

@@ -2,6 +2,7 @@
 
 mod budget;
 mod builder;
+mod checkpoints;
 mod closing;
 mod compactor;
 mod delegate;
@@ -33,6 +34,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 pub use builder::{AgentBuilder, BuildError};
+use checkpoints::TakeCheckpoint;
 pub use error::AgentError;
 pub use handle::RunHandle;
 use instructions::SystemPrompt;
@@ -99,6 +101,7 @@ struct Settings {
     is_read_only: bool,
     sessions: Option<Arc<dyn SessionStore>>,
     session_settings: BTreeMap<String, Value>,
+    checkpoints: Option<TakeCheckpoint>,
     keeps_waiting_calls: bool,
     max_steps: u32,
     max_cost: Option<f64>,
@@ -146,6 +149,14 @@ impl<P: Provider + 'static, M: MemoryStore + 'static> Agent<P, M> {
     /// So too its [`state`](Run::state), if the agent computes instructions or has a toolset.
     pub fn resume(&self, session: impl Into<String>) -> Run {
         Run::new(self.parts(), None).session(session)
+    }
+
+    /// Prepares to replace most of a stored session's history with a summary, however much room is left.
+    ///
+    /// The run gives an [`Event::Compacted`](crate::Event::Compacted), or a warning that says why not. It fails while
+    /// a call has no result.
+    pub fn compact(&self, session: impl Into<String>) -> Run {
+        Run { only_compacts: true, ..self.resume(session) }
     }
 
     /// The provider.

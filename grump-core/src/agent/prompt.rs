@@ -18,6 +18,7 @@ pub(super) struct Prompt {
     pub(super) setup: Setup,
     /// The calls that still waited, and were closed for it.
     pub(super) closed: Vec<String>,
+    pub(super) checkpoint: Option<String>,
 }
 
 impl Prompt {
@@ -29,7 +30,7 @@ impl Prompt {
         cancel: &CancelToken,
         outbox: &Outbox,
     ) -> Result<Fact, AgentError> {
-        let Self { mut message, mut history, mode, goes_on, setup, closed } = self;
+        let Self { mut message, mut history, mode, goes_on, setup, closed, checkpoint } = self;
         legacy::upgrade_history(&mut history);
         let is_new = state.messages.is_empty();
         let instructions = member.instructions(outbox).await?;
@@ -61,7 +62,7 @@ impl Prompt {
         let opening =
             is_new.then(|| Box::new(Opening { scope: member.hooks.cx.scope.clone(), system: system.into(), history }));
         let setup = (setup != state.setup).then(|| Box::new(setup));
-        Ok(Fact::Prompt { opening, message: Arc::new(message), mode, recalled, goes_on, setup, closed })
+        Ok(Fact::Prompt { opening, message: Arc::new(message), mode, recalled, goes_on, setup, closed, checkpoint })
     }
 }
 

@@ -50,6 +50,7 @@ pub struct Run {
     /// It stands in for the first reply.
     pub(super) given_call: Option<ToolCall>,
     pub(super) has_no_model: bool,
+    pub(super) only_compacts: bool,
 }
 
 impl Run {
@@ -75,6 +76,7 @@ impl Run {
             session_settings: BTreeMap::new(),
             given_call: None,
             has_no_model: false,
+            only_compacts: false,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::budget::Budget;
+use super::checkpoints::Checkpointer;
 use super::journal::Journal;
 use super::member::Team;
 use super::output::OutputRule;
@@ -16,6 +17,7 @@ pub(super) struct Terms {
     pub(super) team: Team,
     pub(super) sessions: Option<Arc<dyn SessionStore>>,
     pub(super) budget: Arc<Budget>,
+    pub(super) checkpointer: Checkpointer,
     /// All of this, as far as a journal can hold it.
     pub(super) setup: Setup,
 }
@@ -57,7 +59,7 @@ pub(super) async fn open(run: &mut Run, journal: &mut Journal) -> Result<Terms, 
 
 fn check_session(run: &Run, journal: &Journal) -> Result<(), AgentError> {
     let state = journal.state();
-    if state.messages.is_empty() {
+    if state.messages.is_empty() && state.prompts == 0 {
         return if run.prompt.is_none() {
             Err(SessionError::NotFound(journal.session().to_owned()).into())
         } else {
@@ -68,6 +70,9 @@ fn check_session(run: &Run, journal: &Journal) -> Result<(), AgentError> {
         return Err(AgentError::invalid(
             "a stored session has its own history; drop `history`, or use a new session id",
         ));
+    }
+    if state.scope == run.scope && state.messages.is_empty() && run.prompt.is_none() {
+        return Err(AgentError::invalid("the session was rewound to its start; give it a prompt"));
     }
     if state.scope == run.scope {
         return Ok(());
@@ -124,7 +129,10 @@ fn terms(
     let mut host_settings = journal.state().setup.settings.clone();
     host_settings.extend(settings.session_settings.clone());
     host_settings.append(&mut run.session_settings);
+    // A sub-agent's changes count as those of the call that it works on.
+    let checkpoints = settings.checkpoints.clone().filter(|_| sessions.is_some() && parent.is_none());
     let team = Team {
+        prompt_number: journal.state().prompts.saturating_add(run.prompt.is_some().into()),
         first: run.agent.clone(),
         approver: approver.cloned(),
         session: journal.session().to_owned(),
@@ -140,6 +148,7 @@ fn terms(
     Ok(Terms {
         team,
         sessions,
+        checkpointer: Checkpointer::new(checkpoints, run.cancel.clone()),
         budget: Budget::new(max_steps, max_cost, parent.map(|parent| parent.budget.clone())),
         setup: Setup { model: Some(run.agent.provider.info().name()), settings: host_settings, overrides },
     })

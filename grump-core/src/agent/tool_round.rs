@@ -9,7 +9,7 @@ use super::delegate::{Delegation, Return};
 use super::gate::{Gate, Ruling};
 use super::job::{Job, Jobs, Ran};
 use super::journal::Journal;
-use super::member::Team;
+use super::start::Terms;
 use super::toolbox::SlotKind;
 use crate::prompts::{self, CANNOT_AWAIT, INTERRUPTED, INTERRUPTED_READ};
 use crate::session::round::{Action, Closing, Pass, Rules, Target};
@@ -33,7 +33,7 @@ pub(super) struct ToolRound<'a> {
     jobs: &'a Jobs<'a>,
     gate: Gate<'a>,
     delegation: Delegation<'a>,
-    team: &'a Team,
+    terms: &'a Terms,
     journal: &'a mut Journal,
     pass: Pass<'a>,
     /// Neighbours that run at once. Closed calls wait among them, so that results come in the order of the calls.
@@ -65,14 +65,14 @@ impl<'a> ToolRound<'a> {
         rules: Rules,
         gate: Gate<'a>,
         delegation: Delegation<'a>,
-        team: &'a Team,
+        terms: &'a Terms,
         journal: &'a mut Journal,
     ) -> Self {
         Self {
             jobs,
             gate,
             delegation,
-            team,
+            terms,
             journal,
             pass: Pass::new(jobs.round, rules),
             batch: Vec::new(),
@@ -171,6 +171,10 @@ impl<'a> ToolRound<'a> {
     async fn run_approved(&mut self, call: &ToolCall, job: Job<'a>) -> Result<(), AgentError> {
         let target = job.target();
         self.journal.outbox().flush().await;
+        let mut checkpoint = None;
+        if job.effect.mutates() && matches!(job.slot.kind, SlotKind::Local) {
+            checkpoint = self.terms.checkpointer.before(self.journal.outbox()).await;
+        }
         let _writing = self.delegation.steering.writing();
         if job.cx.cancel.is_cancelled() {
             self.pass.note_open(target);
@@ -182,7 +186,8 @@ impl<'a> ToolRound<'a> {
             return self.journal.finish_call(call, not_started(call, GivingUp::Cancelled.reason())).await;
         }
         let ran = job.run(INTERRUPTED).await;
-        self.record(call, target, ran).await
+        self.record(call, target, ran).await?;
+        self.terms.checkpointer.after(checkpoint, vec![call.id.clone()], self.journal).await
     }
 
     async fn queue_sub_agent(
@@ -227,7 +232,7 @@ impl<'a> ToolRound<'a> {
         } else {
             path.pop();
         }
-        let hand_off = self.team.member(&path)?.take_over(self.journal.state(), self.journal.outbox()).await?;
+        let hand_off = self.terms.team.member(&path)?.take_over(self.journal.state(), self.journal.outbox()).await?;
         let result = ToolResult::of_loop(call, ResultKind::Ran, prompts::handed_off(path.last().map(String::as_str)));
         let mut finished = job.conclude(&job.span(), result).await;
         if !finished.result.is_error {
@@ -243,6 +248,12 @@ impl<'a> ToolRound<'a> {
             return Ok(());
         }
         self.journal.outbox().flush().await;
+        let writers = batch.iter().filter(|queued| matches!(queued.target, Target::SubAgent { is_read_only: false }));
+        let writers: Vec<_> = writers.map(|queued| queued.call.id.clone()).collect();
+        let mut checkpoint = None;
+        if !writers.is_empty() {
+            checkpoint = self.terms.checkpointer.before(self.journal.outbox()).await;
+        }
         // A tool may share a lock or a pool with the session store, so none is left half-run while the journal is written.
         let settled = run_at_once(batch, &self.delegation).await;
 
@@ -257,6 +268,7 @@ impl<'a> ToolRound<'a> {
                 Done::Cancelled => self.pass.note_open(target),
             }
         }
+        self.terms.checkpointer.after(checkpoint, writers, self.journal).await?;
         failure.map_or(Ok(()), Err)
     }
 

@@ -8,7 +8,7 @@ use crate::provider::files::{left_out, replace_files};
 use crate::session::{History, State};
 use crate::tokens::{tokens_in, tokens_of};
 use crate::wording::Excerpt;
-use crate::{Attachment, Content, Message, Mode, Origin, Part, Role};
+use crate::{Attachment, Content, Message, Mode, Origin, Part, Role, todo};
 
 const MIN_SUMMARY_TOKENS: u64 = 60;
 const MAX_SUMMARY_TOKENS: u64 = 4000;
@@ -33,9 +33,7 @@ impl Cut {
     pub(crate) fn new(state: &State, room: u64) -> Option<Self> {
         let messages = &state.messages;
         let is_request = |position: &usize| state.request.contains(position);
-        let asked: u64 =
-            state.request.iter().filter_map(|position| messages.get(*position)).map(|message| tokens_of(message)).sum();
-        let free = room.saturating_sub(asked);
+        let free = room.saturating_sub(state.request_tokens());
         let size = |position: usize| if is_request(&position) { 0 } else { tokens_of(&messages[position]) };
         // A round starts anywhere but at results, which belong to the calls before them.
         let starts_round = |position: &usize| messages[*position].tool_results().next().is_none();
@@ -115,12 +113,13 @@ fn readable(messages: &[Arc<Message>], position: usize, room: u64) -> Arc<Messag
     Arc::new(Message::new(Role::User, message.parts.iter().map(shortened)))
 }
 
-/// The mode, and the instructions that are in force and rode on the messages at the positions `old`.
+/// The mode, the to-do list, and the instructions that are in force and rode on the messages at the positions `old`.
 fn standing_parts(state: &State, old: &[usize]) -> Vec<Part> {
     let mut standing = Vec::new();
     if state.mode != Mode::Build {
         standing.push(prompts::mode_notice(state.mode));
     }
+    standing.extend(todo::in_memos(&state.memos).and_then(|todos| todo::reminder(&todos)));
     for part in old.iter().flat_map(|position| &state.messages[*position].parts) {
         if part.origin() != Origin::Instructions {
             continue;

@@ -27,7 +27,7 @@ impl Record {
     pub(super) fn of(messages: &[Arc<Message>]) -> Self {
         let mut record = Self::default();
         for message in messages {
-            for part in &message.parts {
+            for part in message.parts.iter().filter(|part| !part.is_unrecorded()) {
                 record.add(message.role, part);
             }
         }

@@ -16,6 +16,7 @@ pub(crate) struct MemoryAccess {
     pub(crate) read_only: Vec<Arc<dyn MemoryStore>>,
     pub(crate) scope: Scope,
     pub(crate) session: String,
+    pub(crate) prompt_number: u32,
     pub(crate) budget: usize,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) gave_documents: Arc<AtomicBool>,

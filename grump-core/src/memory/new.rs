@@ -30,6 +30,9 @@ pub struct NewMemory {
     pub is_rule: bool,
     /// The ids of memories in the same scope that no longer hold because of it.
     pub replaces: Vec<String>,
+    /// Which of its session's prompts it came from, from 1 and counting those that were rewound. 0 is none.
+    #[doc(hidden)]
+    pub prompt_number: u32,
 }
 
 /// Where a memory came from. The model is told, so that it can weigh one against another.
@@ -62,6 +65,7 @@ impl NewMemory {
             origin: MemoryOrigin::User,
             is_rule: false,
             replaces: Vec::new(),
+            prompt_number: 0,
         }
     }
 

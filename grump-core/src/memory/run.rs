@@ -12,6 +12,7 @@ pub struct FinishedRun {
     pub scope: Scope,
     /// The session's id.
     pub session: String,
+    pub(crate) prompt_number: u32,
     /// When it ended.
     pub at: Timestamp,
     /// The words of its prompt.
@@ -42,6 +43,6 @@ impl FinishedRun {
     /// The memory that keeps `text` as this run's note.
     pub fn note(&self, text: &str) -> NewMemory {
         let memory = NewMemory::new(mask_secrets(text)).scope(self.scope.clone()).at(self.at).session(&self.session);
-        NewMemory { is_run_note: true, origin: MemoryOrigin::RunNote, ..memory }
+        NewMemory { is_run_note: true, origin: MemoryOrigin::RunNote, prompt_number: self.prompt_number, ..memory }
     }
 }

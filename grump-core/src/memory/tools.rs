@@ -80,6 +80,7 @@ async fn remember(args: Remember, cx: ToolContext) -> Result<WordedText, ToolErr
     let memory = NewMemory::new(mask_secrets(&args.text)).scope(access.scope.clone());
     let memory = NewMemory {
         origin: MemoryOrigin::Model,
+        prompt_number: access.prompt_number,
         is_rule: args.rule.unwrap_or_default(),
         replaces: args.replaces.unwrap_or_default(),
         ..memory.at(access.clock.now()).session(&access.session)

@@ -65,6 +65,8 @@ impl Entry {
         match self.fact {
             Fact::Decided { .. } | Fact::Supplied(_) => None,
             Fact::RunEnded { outcome, .. } => Some(SessionStatus::Ended(outcome)),
+            Fact::Rewound(ref rewound) => Some(SessionStatus::Ended(rewound.outcome)),
+            Fact::RewindUndone { outcome: Some(outcome) } => Some(SessionStatus::Ended(outcome)),
             _ => Some(SessionStatus::Interrupted),
         }
     }

@@ -3,7 +3,7 @@
 use super::{Deltas, Fact, FinishedCall, Reply, Spending, State, is_in_child};
 use crate::citation::citations_in;
 use crate::message::parts_of;
-use crate::{ApprovalRequest, AwaitedCall, Decision, Event, Outcome, RunReport, StopReason};
+use crate::{ApprovalRequest, AwaitedCall, Decision, Event, Outcome, RunReport, StopReason, todo};
 
 /// Who gets the events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -188,6 +188,9 @@ impl EventBuilder {
             | Fact::Reassigned(_)
             | Fact::LoopWarning { .. }
             | Fact::Correction { .. }
+            | Fact::Changed { .. }
+            | Fact::Rewound(_)
+            | Fact::RewindUndone { .. }
             | Fact::RunEnded { .. } => {}
         }
     }
@@ -205,6 +208,7 @@ impl EventBuilder {
             });
         }
         events.push(Event::ToolResult(result.clone()));
+        events.extend(todo::in_memos(&finished.memos).map(|todos| Event::Todos { todos }));
     }
 }
 

@@ -34,6 +34,9 @@ pub(crate) enum Fact {
         /// The calls that still waited, and were closed to make way for it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         closed: Vec<String>,
+        /// The name of how the files stood.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        checkpoint: Option<String>,
     },
     /// A run with no prompt has another setup than the run before.
     Reconfigured {
@@ -112,12 +115,39 @@ pub(crate) enum Fact {
     Correction {
         text: String,
     },
+    /// The checkpoints around these calls, which differ.
+    Changed {
+        call_ids: Vec<String>,
+        before: String,
+        after: String,
+    },
+    Rewound(Box<Rewound>),
+    /// The latest rewind no longer counts.
+    RewindUndone {
+        /// How the session stood before it.
+        outcome: Option<Outcome>,
+    },
     RunEnded {
         outcome: Outcome,
         /// Lets a list of what waits pass over other sessions without reading them.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         has_parked_calls: bool,
     },
+}
+
+/// The entries from a prompt on no longer count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rewound {
+    /// That prompt's place among all of the journal's entries, from 0.
+    pub(crate) to: usize,
+    /// How the session stands now.
+    pub(crate) outcome: Outcome,
+    /// The calls that waited then. They may have run since, so they must not wait again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) closed: Vec<FinishedCall>,
+    /// What the host took back with it, and needs in order to undo that.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(crate) host: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +188,10 @@ impl Reply {
 }
 
 impl Fact {
+    pub(crate) fn is_about_rewind(&self) -> bool {
+        matches!(self, Self::Rewound(_) | Self::RewindUndone { .. })
+    }
+
     /// A yes to a request that shows an edit is a yes to that edit.
     pub(crate) fn deciding(request: ApprovalRequest, decision: Decision) -> Self {
         let decision = match decision {
@@ -303,6 +337,9 @@ pub(crate) struct FinishedCall {
     /// How the model is told, if the call was parked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) late_note: Option<Part>,
+    /// They follow the round's results.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) instructions: Vec<Part>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -324,6 +361,13 @@ impl FinishedCall {
 
 impl From<ToolResult> for FinishedCall {
     fn from(result: ToolResult) -> Self {
-        Self { result, refusal: None, memos: BTreeMap::new(), hand_off: None, late_note: None }
+        Self {
+            result,
+            refusal: None,
+            memos: BTreeMap::new(),
+            hand_off: None,
+            late_note: None,
+            instructions: Vec::new(),
+        }
     }
 }

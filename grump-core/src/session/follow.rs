@@ -54,11 +54,19 @@ impl Follower {
         if entries.is_empty() && !is_live {
             return if self.read == 0 { Err(SessionError::NotFound(self.session.clone())) } else { Ok(None) };
         }
-        self.read += entries.len();
+        // A rewind needs all that came before it. It is loaded first, so that a failure loses no entry.
+        let has_rewind = entries.iter().any(|entry| entry.fact.is_about_rewind());
+        let whole = if has_rewind { self.store.load(&self.session).await? } else { Vec::new() };
         let mut events = Vec::new();
         for entry in entries {
-            self.builder.count(&entry.fact);
+            self.read += 1;
             let at = entry.at();
+            if entry.fact.is_about_rewind() {
+                self.state = State::of(whole.iter().take(self.read).cloned().collect());
+                events.push((at, Event::Rewound));
+                continue;
+            }
+            self.builder.count(&entry.fact);
             events.extend(self.builder.apply(entry.fact, &mut self.state).into_iter().map(|event| (at, event)));
         }
         Ok(Some(events))

@@ -29,7 +29,7 @@ use crate::{
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Sessions(Arc<dyn SessionStore>);
+pub struct Sessions(pub(super) Arc<dyn SessionStore>);
 
 impl Sessions {
     /// Works on `store`.
@@ -336,10 +336,10 @@ struct Held {
     _top_claim: Option<Box<dyn Claim>>,
 }
 
-fn entry(fact: Fact) -> Entry {
+pub(super) fn entry(fact: Fact) -> Entry {
     Entry::new(Timestamp::now(), fact)
 }
 
-fn not_found(id: &str) -> SessionError {
+pub(super) fn not_found(id: &str) -> SessionError {
     SessionError::NotFound(id.to_owned())
 }

@@ -13,9 +13,12 @@ mod manage;
 mod non_answer;
 mod page;
 mod repetition;
+#[doc(hidden)]
+pub mod rewind;
 pub(crate) mod round;
 mod spending;
 mod state;
+mod timeline;
 mod view;
 
 use std::hash::{BuildHasher, RandomState};
@@ -29,7 +32,8 @@ pub(crate) use calls::{CallState, Round};
 pub(crate) use deltas::Deltas;
 pub use entry::Entry;
 pub(crate) use fact::{
-    AgentPath, Fact, FinishedCall, Fork, HandOff, History, Offer, Opening, Overrides, OwnCode, Refusal, Reply, Setup,
+    AgentPath, Fact, FinishedCall, Fork, HandOff, History, Offer, Opening, Overrides, OwnCode, Refusal, Reply, Rewound,
+    Setup,
 };
 pub use follow::Follower;
 pub use manage::Sessions;

@@ -9,8 +9,10 @@ use serde_json::Value;
 
 use super::files::Files;
 use super::repetition::RepetitionWatch;
+use super::timeline::Timeline;
 use super::{
-    AgentPath, CallState, Fact, FinishedCall, Fork, HandOff, History, Offer, Opening, OwnCode, Reply, Round, Setup,
+    AgentPath, CallState, Entry, Fact, FinishedCall, Fork, HandOff, History, Offer, Opening, OwnCode, Reply, Round,
+    Setup,
 };
 use crate::memory::shown_in;
 use crate::message::parts_of;
@@ -49,7 +51,9 @@ pub(crate) struct State {
     repairs: BTreeMap<String, Repairs>,
     /// That of the latest reply.
     stop_detail: Option<String>,
-    /// The replies so far.
+    /// The user's prompts so far, with those that were rewound.
+    pub(crate) prompts: u32,
+    /// The replies so far, with those that were rewound.
     pub(crate) steps: u32,
     /// How the latest run ended, unless the session has moved on since.
     pub(crate) outcome: Option<Outcome>,
@@ -107,7 +111,7 @@ impl State {
             self.outcome = None;
         }
         match fact {
-            Fact::Prompt { opening, message, mode, recalled, goes_on, setup, closed: _ } => {
+            Fact::Prompt { opening, message, mode, recalled, goes_on, setup, closed: _, checkpoint: _ } => {
                 if let Some(opening) = opening {
                     self.open(*opening);
                 }
@@ -115,6 +119,7 @@ impl State {
                     self.setup = *setup;
                 }
                 if !goes_on {
+                    self.prompts = self.prompts.saturating_add(1);
                     self.request.clear();
                     self.has_forgotten = false;
                 }
@@ -146,7 +151,7 @@ impl State {
             {
                 self.mark(&call_id, CallState::DelegateWaits);
             }
-            Fact::Spent { .. } | Fact::Returned { .. } => {}
+            Fact::Spent { .. } | Fact::Returned { .. } | Fact::Changed { .. } => {}
             Fact::Delegated { call_id } => self.mark(&call_id, CallState::Delegated),
             Fact::Deferred(mut request) => {
                 // Version 1 did not record it.
@@ -172,7 +177,51 @@ impl State {
                 self.push_from_host("correction", text);
                 self.stop = None;
             }
+            Fact::Rewound(rewound) => {
+                for finished in rewound.closed {
+                    self.finish_call(finished);
+                }
+                self.outcome = Some(rewound.outcome);
+            }
+            Fact::RewindUndone { outcome } => self.outcome = outcome,
             Fact::RunEnded { outcome, .. } => self.outcome = Some(outcome),
+        }
+    }
+
+    /// Folds a whole journal, which is the only way to fold a rewind.
+    pub(crate) fn of(entries: Vec<Entry>) -> Self {
+        let mut state = Self::default();
+        for (fact, stands) in Timeline::of(&entries).marking(entries) {
+            if stands {
+                state.apply(fact);
+            } else {
+                state.pass_over(fact);
+            }
+        }
+        state
+    }
+
+    /// Keeps of a fact that was rewound only its owner, its settings, its files, and what must never be used twice.
+    pub(super) fn pass_over(&mut self, mut fact: Fact) {
+        self.files.fill_in(&mut fact);
+        match fact {
+            Fact::Prompt { opening, goes_on, setup, .. } => {
+                self.prompts = self.prompts.saturating_add((!goes_on).into());
+                match opening {
+                    Some(opening) if opening.history.is_empty() => self.scope = opening.scope,
+                    Some(opening) => self.open(*opening),
+                    None => {}
+                }
+                if let Some(setup) = setup {
+                    self.setup = *setup;
+                }
+            }
+            Fact::Reconfigured { setup, .. } => self.setup = *setup,
+            Fact::Reply(reply) => {
+                self.steps = self.steps.saturating_add(1);
+                self.call_ids.extend(reply.message.tool_calls().map(|call| call.id.clone()));
+            }
+            _ => {}
         }
     }
 
@@ -238,7 +287,7 @@ impl State {
     }
 
     fn finish_call(&mut self, finished: FinishedCall) {
-        let FinishedCall { result, memos, hand_off, late_note, refusal: _ } = finished;
+        let FinishedCall { result, memos, hand_off, late_note, instructions, refusal: _ } = finished;
         self.memos.extend(memos);
         self.has_forgotten |= result.name == FORGET && !result.is_error;
         if let Some(note) = late_note {
@@ -246,6 +295,9 @@ impl State {
             let files = images.chain(result.attachments.iter().cloned().map(Part::from));
             let parts = [note].into_iter().chain(files.map(|part| part.with_origin(Origin::Host)));
             self.add(Addition::LateResult, Message::new(Role::User, parts));
+        }
+        if !instructions.is_empty() {
+            self.add(Addition::Instructions, Message::new(Role::User, instructions));
         }
         if let Some(round) = self.round_of_mut(&result.call_id) {
             if hand_off.is_some() {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::round::is_answered;
+use super::timeline::Timeline;
 use super::{Entry, Fact, Spending, State};
 use crate::{
     ApprovalRequest, AwaitedCall, Content, Message, Mode, Origin, Outcome, Part, Scope, Source, Timestamp, ToolResult,
@@ -30,7 +31,7 @@ pub struct Session {
     pub started: Timestamp,
     /// When it was last written to.
     pub updated: Timestamp,
-    /// The user's own words in each prompt.
+    /// The user's own words in each prompt that was not [rewound](crate::Sessions::rewind).
     pub prompts: Vec<String>,
     /// The model's last words on the latest prompt.
     pub text: String,
@@ -134,8 +135,12 @@ impl Session {
         let updated = entries.last()?.at();
         let mut state = State::default();
         let mut record = Record::default();
-        for entry in entries {
-            record.apply(entry.fact, &mut state);
+        for (fact, stands) in Timeline::of(&entries).marking(entries) {
+            if stands {
+                record.apply(fact, &mut state);
+            } else {
+                record.pass_over(fact, &mut state);
+            }
         }
         let ended = state.outcome.map_or(SessionStatus::Interrupted, SessionStatus::Ended);
         let session = Self {
@@ -176,6 +181,21 @@ struct Record {
 }
 
 impl Record {
+    /// What was spent on a rewound prompt is still spent.
+    fn pass_over(&mut self, fact: Fact, state: &mut State) {
+        match &fact {
+            Fact::Reply(reply) => self.spent += reply.spent,
+            Fact::Spent { spent, .. } => self.spent += *spent,
+            _ => {}
+        }
+        let known = state.messages.len();
+        state.pass_over(fact);
+        if state.setup.model.is_some() {
+            self.model.clone_from(&state.setup.model);
+        }
+        self.messages.extend(state.messages.iter().skip(known).cloned());
+    }
+
     fn apply(&mut self, mut fact: Fact, state: &mut State) {
         state.files.fill_in(&mut fact);
         let mut known = state.messages.len();

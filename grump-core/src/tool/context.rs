@@ -36,6 +36,7 @@ pub struct ToolContext {
     pub(crate) scope: Scope,
     pub(crate) state: CallerState,
     pub(crate) cancel: CancelToken,
+    pub(crate) is_read_only: bool,
     pub(crate) outbox: Option<Outbox>,
     pub(crate) drafts: Overlay<Arc<dyn Any + Send + Sync>>,
     pub(crate) memos: Overlay<Value>,
@@ -86,6 +87,20 @@ impl ToolContext {
     pub fn progress(&self, text: impl Into<String>) {
         if let Some(outbox) = &self.outbox {
             outbox.send(Event::ToolProgress { call_id: self.call_id.clone(), text: text.into() });
+        }
+    }
+
+    /// Whether the run's mode, or the agent, forbids changes.
+    #[doc(hidden)]
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// Gives the run's watcher an [`Event::Warning`].
+    #[doc(hidden)]
+    pub fn warn(&self, message: impl Into<String>) {
+        if let Some(outbox) = &self.outbox {
+            outbox.warn(message.into());
         }
     }
 

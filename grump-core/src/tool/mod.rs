@@ -76,6 +76,12 @@ pub trait Tool: Send + Sync {
         Effect::Mutating
     }
 
+    /// The effect where nothing may change, for a tool that then holds itself to looking.
+    #[doc(hidden)]
+    fn read_only_effect(&self, args: &Value) -> Effect {
+        self.effect(args)
+    }
+
     /// Checks a call and describes it for the approver, changing nothing. An error goes back to the model, and
     /// nobody is asked to approve the call.
     ///
@@ -101,6 +107,10 @@ macro_rules! forward_tool {
 
             fn effect(&self, args: &Value) -> Effect {
                 (**self).effect(args)
+            }
+
+            fn read_only_effect(&self, args: &Value) -> Effect {
+                (**self).read_only_effect(args)
             }
 
             async fn prepare(&self, args: &Value, cx: &ToolContext) -> Result<Preview, ToolError> {

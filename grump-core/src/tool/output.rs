@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::wording::Wording;
-use crate::{Attachment, Image, RefusedBy, ResultKind};
+use crate::{Attachment, Image, Part, RefusedBy, ResultKind, prompts};
 
 /// What a tool gives back. Text and JSON values convert into it.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,7 @@ pub struct ToolOutput {
     pub(crate) data: Option<Box<Value>>,
     pub(crate) wording: Option<Box<Wording>>,
     pub(crate) comes_later: bool,
+    pub(crate) instructions: Vec<Part>,
 }
 
 impl PartialEq for ToolOutput {
@@ -85,6 +86,15 @@ impl ToolOutput {
     #[must_use]
     pub fn worded(mut self, wording: Wording) -> Self {
         self.wording = Some(Box::new(wording));
+        self
+    }
+
+    /// Gives the model instructions after the round's results, unless it has the same under this name. They last
+    /// through compaction, and recordings leave them out.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn instructing(mut self, name: &str, heading: &str, text: &str) -> Self {
+        self.instructions.push(prompts::instructions_from_tool(name, heading, text));
         self
     }
 }

@@ -22,6 +22,13 @@ pub struct Question {
     pub choices: Vec<String>,
 }
 
+impl Question {
+    /// A question with these likely answers, of which there may be none.
+    pub fn new(question: impl Into<String>, choices: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { question: question.into(), choices: choices.into_iter().map(Into::into).collect() }
+    }
+}
+
 /// Makes the tool `ask_user`, whose questions `answer` gets one at a time. It gives nothing if nobody answers.
 ///
 /// Clones take turns with each other, so give each user a tool of their own.

@@ -14,6 +14,9 @@ impl Wording {
     ///
     /// Hooks and `normalize` may have hidden things in the text, so nothing is kept that the text does not show.
     pub fn meaning(&self, text: &str, normalize: Normalize<'_>) -> String {
+        if let Some(repeat) = &self.repeat {
+            return self.counted(&normalize(&repeat.after(text))).to_owned();
+        }
         let text = normalize(&without(text, self.stamps.iter().cloned()));
         let shown = unescaped(&text);
         let is_shown = |piece: &str| shown.contains(&unescaped(piece));

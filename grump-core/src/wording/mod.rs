@@ -2,6 +2,7 @@
 
 mod id;
 mod meaning;
+mod repeat;
 
 use std::ops::Not;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use id::Id;
 pub use meaning::Normalize;
+pub use repeat::Repeat;
 
 pub const REMEMBER: &str = "remember";
 pub const RECALL: &str = "recall";
@@ -52,6 +54,12 @@ pub struct Wording {
     /// It was cut to fit a window, so only its opening counts.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_cut: bool,
+    /// It depends on the machine or the day, so recordings and summaries leave it out.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_unrecorded: bool,
+    /// All of the text is the user's, and a repeat of it was left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
 }
 
 /// A text that stands inside another.

@@ -67,7 +67,7 @@ impl Draft {
             uses: 0,
             last_used: None,
             status: MemoryStatus::Live,
-            marks: Marks { is_run_note: given.is_run_note, ..Marks::default() },
+            marks: Marks { is_run_note: given.is_run_note, prompt_number: given.prompt_number, ..Marks::default() },
         };
         Ok(Self { memory, has_salience: given.salience.is_some() })
     }

@@ -24,6 +24,7 @@ mod rank;
 mod recall;
 mod relevance;
 mod remember;
+mod rewind;
 mod rules;
 mod settings;
 mod transfer;
@@ -41,6 +42,7 @@ use grump_core::{
     NewMemory, Provider, RecallQuery, Recalled, Scope, SystemClock, async_trait,
 };
 use meaning::Semantics;
+pub use rewind::StatusChange;
 pub use settings::Settings;
 pub use transfer::Imported;
 

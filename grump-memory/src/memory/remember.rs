@@ -116,6 +116,13 @@ fn reinforce(memory: &mut StoredMemory, draft: &Draft) {
     memory.uses = if was_merged { 0 } else { memory.uses.saturating_add(1) };
     // A plain fact needs no approval, so it must not bring back a rule that was replaced.
     memory.is_rule = told.is_rule || memory.is_rule && is_live;
+    if !is_live && told.marks.prompt_number > 0 {
+        memory.session.clone_from(&told.session);
+        memory.marks.prompt_number = told.marks.prompt_number;
+    } else if memory.session != told.session {
+        // It no longer rests on one prompt, so rewinding that must leave it.
+        memory.marks.prompt_number = 0;
+    }
     memory.status = MemoryStatus::Live;
     memory.at = memory.at.max(told.at);
     memory.pinned |= told.pinned;

@@ -46,7 +46,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Neighbouring blocks of the user's are one text, since a secret or a rule may span them.
     fn system(&self, request: &Request) -> String {
-        let blocks: Vec<Part> = request.system_parts().collect();
+        let blocks: Vec<Part> = request.system_parts().filter(|block| !block.is_unrecorded()).collect();
         let is_plain = |block: &Part| self.form == Form::Verbatim || block.wording().is_none();
         let mut texts = Vec::new();
         for run in blocks.chunk_by(|a, b| is_plain(a) && is_plain(b)) {
@@ -75,7 +75,7 @@ impl Writer<'_> {
         let scrubber = self.scrubber;
         Some(match &part.content {
             Content::Reasoning(_) | Content::Opaque => return None,
-            Content::Text(text) if text.trim().is_empty() => return None,
+            Content::Text(text) if text.trim().is_empty() || part.is_unrecorded() => return None,
             Content::Text(text) => {
                 let text = legacy::undated(text);
                 json!({"text": self.meaning(part, &text).unwrap_or_else(|| scrubber.normalize(&text))})

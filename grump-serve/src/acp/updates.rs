@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use grump_core::{ApprovalRequest, Content, Event, Message, Preview, ResultKind, Role, ToolResult};
+use grump_core::{ApprovalRequest, Content, Event, Message, Preview, ResultKind, Role, Todo, ToolResult};
 use serde_json::{Value, json};
 
 use super::diff;
@@ -56,6 +56,10 @@ impl Updates {
                 progress(&id_within(parent, call_id), "in_progress", vec![text_content(text)])
             }
             Event::ToolResult(result) => self.result(&id_within(parent, &result.call_id), result),
+            Event::Todos { todos, .. } if is_own => {
+                let entry = |todo: &Todo| json!({"content": todo.text, "priority": "medium", "status": todo.status});
+                json!({"sessionUpdate": "plan", "entries": todos.iter().map(entry).collect::<Vec<_>>()})
+            }
             Event::Usage { usage, .. } if is_own => {
                 self.next_message();
                 json!({"sessionUpdate": "usage_update", "used": usage.input.saturating_add(usage.output), "size": self.window?})

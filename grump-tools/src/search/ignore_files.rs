@@ -8,7 +8,7 @@ use crate::small_file;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// Whether any file that the walker reads for `folder` is a pipe, a device or too long.
-pub(super) fn any_is_endless(folder: &Path) -> bool {
+pub(crate) fn any_is_endless(folder: &Path) -> bool {
     let exclude = match repository(folder) {
         Err(error) if error.kind() == io::ErrorKind::InvalidData => return true,
         found => found.ok().map(|repository| repository.join("info/exclude")),

@@ -4,7 +4,7 @@ mod find_files;
 mod first;
 mod glob;
 mod grep_search;
-mod ignore_files;
+pub(crate) mod ignore_files;
 mod scan;
 mod walk;
 

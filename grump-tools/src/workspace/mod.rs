@@ -14,6 +14,7 @@ use std::{fmt, io};
 use cap_std::fs::Dir;
 use grump_core::{ToolContext, ToolError};
 
+pub(crate) use instructions::AGENTS;
 use ledger::Ledger;
 pub(crate) use location::{Location, outside};
 pub(crate) use save::{MAX_FILE_BYTES, Snapshot};
@@ -67,6 +68,15 @@ impl Workspace {
     /// The folder's canonical path.
     pub fn root(&self) -> &Path {
         &self.shared.root
+    }
+
+    pub(crate) fn dir(&self) -> &Dir {
+        &self.shared.dir
+    }
+
+    /// The nearest folder at or above it that has a `.git`.
+    pub(crate) fn repository_top(&self) -> Option<PathBuf> {
+        self.root().ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {

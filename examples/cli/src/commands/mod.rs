@@ -16,6 +16,8 @@ use anyhow::Result;
 use clap::CommandFactory;
 use grump::CancelToken;
 
+pub use sessions::rewind::RewindCommand;
+
 use crate::Cli;
 use crate::status::Status;
 use crate::terminal::output;
@@ -34,7 +36,7 @@ pub enum Command {
     Acp(acp::AcpCommand),
     /// Serve the project's memory to an MCP client
     Mcp(mcp::Mcp),
-    /// Look at, follow, decide, fork and delete sessions
+    /// Look at, follow, decide, fork, rewind and delete sessions
     Sessions(sessions::SessionsCommand),
     /// Add to, search and tidy what is remembered about a project
     Memory(memory::MemoryCommand),

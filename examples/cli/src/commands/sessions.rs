@@ -1,6 +1,7 @@
 //! `grump sessions`.
 
 mod attach;
+pub mod rewind;
 
 use anyhow::{Result, bail};
 use grump::{ApprovalRequest, CancelToken, Decision, Session, SessionError, SessionQuery, Sessions};
@@ -64,6 +65,8 @@ enum Action {
         #[arg(value_parser = session_id)]
         new: Option<String>,
     },
+    /// Take the conversation, the files and the memories back to before a prompt
+    Rewind(rewind::RewindCommand),
     /// Print a session's whole journal, as JSON lines
     Export(Id),
     /// Erase a session. What was remembered from it stays
@@ -107,6 +110,7 @@ impl SessionsCommand {
                 let id = sessions.fork(&from.session, new.as_deref()).await?;
                 if json { output::json(&json!({"session": id, "from": from.session}))? } else { output::row(id)? }
             }
+            Action::Rewind(command) => _ = command.execute(json).await?,
             Action::Export(Id { session }) => return export(&sessions, &session).await,
             Action::Delete(Id { session }) => {
                 sessions.delete(&session).await?;

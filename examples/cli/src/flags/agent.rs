@@ -7,12 +7,13 @@ use anyhow::Result;
 use grump::tools::Project;
 use grump::tools::terminal::TerminalApprover;
 use grump::wording::MEMORY_TOOLS;
-use grump::{Agent, Coding, Mode, ProviderTool, Scope, Session, Tool, ask_user};
+use grump::{Agent, Mode, ProviderTool, Scope, Session, Tool, ask_user};
 
 use crate::flags::gate::{Approve, GateFlags};
 use crate::flags::limits::{LimitFlags, dollars};
 use crate::flags::mcp::McpFlags;
 use crate::flags::model::{ModelFlags, through};
+use crate::flags::preset::PresetFlags;
 use crate::flags::project::ProjectFlags;
 use crate::flags::remembered::{self, Remembered};
 use crate::home::Home;
@@ -38,6 +39,8 @@ pub struct AgentFlags {
     /// That of a session whose folder has moved, which it keeps.
     #[arg(skip)]
     earlier_scope: Option<Scope>,
+    #[command(flatten)]
+    preset: PresetFlags,
     #[command(flatten)]
     limits: LimitFlags,
     /// Stop before the next model call once the run has cost this much
@@ -177,7 +180,7 @@ impl AgentFlags {
         let cassette = self.model.cassette(workspace.root())?;
         let has_memory = self.memory || !self.no_memory && cassette.is_none();
 
-        let mut coding = self.gate.confine(Coding::new(workspace).await?);
+        let mut coding = self.gate.confine(self.preset.coding(workspace, &home).await);
         if !is_served {
             coding = coding.tool(asking(terminal.clone()));
         }
@@ -186,7 +189,8 @@ impl AgentFlags {
             coding = coding.only(checked(names, &known_tools, has_memory)?);
         }
         let provider = self.model.provider(cassette.clone())?;
-        let servers = self.mcp.connect(&root, Some(terminal).filter(|_| !is_served)).await?;
+        // A server may list more tools to a client that can ask the user, and a recording must replay with no terminal.
+        let servers = self.mcp.connect(&root, Some(terminal).filter(|_| !is_served && cassette.is_none())).await?;
         known_tools.extend(servers.tool_names());
         self.gate.check_allowed_tools(&known_tools)?;
         let summarizer = self.model.summarizer(cassette.clone())?;

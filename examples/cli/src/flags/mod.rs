@@ -8,5 +8,6 @@ pub mod gate;
 pub mod limits;
 pub mod mcp;
 pub mod model;
+pub mod preset;
 pub mod project;
 pub mod remembered;

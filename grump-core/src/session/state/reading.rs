@@ -8,6 +8,7 @@ use crate::message::{parts_of, text_of};
 use crate::prompts::{add_edit_notice, late_result};
 use crate::repair::Repairs;
 use crate::session::{CallState, Fact, FinishedCall, Fork, History, Round};
+use crate::tokens::tokens_of;
 use crate::{ApprovalRequest, AwaitedCall, Content, Message, ModelInfo, Part, Role, StopReason, ToolCall, ToolResult};
 
 impl State {
@@ -81,6 +82,19 @@ impl State {
         self.told().rfind(|part| part.is_instructions_named(name))
     }
 
+    /// Whether these are the latest under their name, counting those that wait for the round to end.
+    fn has_instructions(&self, part: &Part) -> bool {
+        let Some(wording) = part.wording() else { return false };
+        let held_back = self.held_back.iter().flat_map(|(_, message)| &message.parts);
+        let latest = self.told().chain(held_back).rfind(|known| known.is_instructions_named(&wording.name));
+        latest.is_some_and(|known| known.as_text() == part.as_text())
+    }
+
+    /// An estimate for the latest prompt, and what the user has added since.
+    pub(crate) fn request_tokens(&self) -> u64 {
+        self.request.iter().filter_map(|position| self.messages.get(*position)).map(|message| tokens_of(message)).sum()
+    }
+
     /// All that the model sees, the oldest first.
     pub(crate) fn told(&self) -> impl DoubleEndedIterator<Item = &Part> + Clone {
         self.system.iter().chain(parts_of(&self.messages))
@@ -146,6 +160,7 @@ impl State {
             add_edit_notice(&mut finished.result, arguments);
             finished.result.edited_arguments = Some(Box::new(arguments.clone()));
         }
+        finished.instructions.retain(|part| !self.has_instructions(part));
         if round.is_parked {
             finished.late_note = Some(late_result(call, &finished.result));
         }
