@@ -1,21 +1,26 @@
 //! Gives one dialogue at a time the use of the terminal.
 
+use std::cell::Cell;
 use std::io::{self, IsTerminal};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::oneshot;
 
+use super::TerminalHost;
 use super::screen::{self, BOLD, PLAIN};
 
 /// A process has one terminal, however many approvers it has.
 static TURN: Mutex<()> = Mutex::new(());
 
 pub(super) struct Keyboard<'a> {
+    host: &'a dyn TerminalHost,
     is_cancelled: &'a dyn Fn() -> bool,
+    is_claimed: Cell<bool>,
 }
 
 /// Runs `dialogue` on a thread of its own, because a runtime waits for its blocking threads when it shuts down.
 pub(super) async fn converse<T: Send + 'static>(
+    host: Arc<dyn TerminalHost>,
     dialogue: impl FnOnce(&Keyboard) -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
@@ -25,7 +30,11 @@ pub(super) async fn converse<T: Send + 'static>(
     std::thread::Builder::new().spawn(move || {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         if !sender.is_closed() {
-            let outcome = dialogue(&Keyboard { is_cancelled: &|| sender.is_closed() });
+            let outcome = dialogue(&Keyboard {
+                host: &*host,
+                is_cancelled: &|| sender.is_closed(),
+                is_claimed: Cell::new(false),
+            });
             drop(sender.send(outcome));
         }
     })?;
@@ -33,11 +42,20 @@ pub(super) async fn converse<T: Send + 'static>(
 }
 
 impl Keyboard<'_> {
+    /// Waits for the host to give up the terminal. Nothing may be shown before.
+    pub fn claim(&self) -> io::Result<()> {
+        if !self.is_claimed.replace(true) {
+            self.host.pause();
+        }
+        if (self.is_cancelled)() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
+    }
+
     /// Shows `prompt` and reads a line typed after it. Nothing if the input ends or the dialogue is cancelled.
     pub fn line(&self, prompt: &str) -> io::Result<Option<String>> {
-        // A terminal hands over one line per read, so `Stdin` buffers none of what was typed ahead.
-        #[cfg(unix)]
-        rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush)?;
+        let typed_ahead = take_typed_ahead()?;
+        if !typed_ahead.is_empty() {
+            self.host.typed(&String::from_utf8_lossy(&typed_ahead));
+        }
         screen::write(BOLD, prompt)?;
         // A read cannot be cancelled, and would take a line that is meant for someone else.
         loop {
@@ -56,6 +74,40 @@ impl Keyboard<'_> {
         }
         Ok(Some(line.trim().to_owned()))
     }
+}
+
+impl Drop for Keyboard<'_> {
+    fn drop(&mut self) {
+        if self.is_claimed.get() {
+            self.host.resume();
+        }
+    }
+}
+
+/// Empties the terminal's input. It hands over one line per read, so `Stdin` has buffered none of it.
+#[cfg(unix)]
+fn take_typed_ahead() -> io::Result<Vec<u8>> {
+    use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+    let line_mode = tcgetattr(io::stdin())?;
+    // In line mode, an unfinished line cannot be read.
+    let mut at_once = line_mode.clone();
+    at_once.local_modes.remove(LocalModes::ICANON);
+    at_once.special_codes[SpecialCodeIndex::VMIN] = 0;
+    at_once.special_codes[SpecialCodeIndex::VTIME] = 0;
+    tcsetattr(io::stdin(), OptionalActions::Now, &at_once)?;
+    let mut typed = Vec::new();
+    let mut piece = [0; 1024];
+    while let Ok(count @ 1..) = rustix::io::read(io::stdin(), &mut piece) {
+        typed.extend(&piece[..count]);
+    }
+    tcsetattr(io::stdin(), OptionalActions::Now, &line_mode)?;
+    Ok(typed)
+}
+
+#[cfg(not(unix))]
+fn take_typed_ahead() -> io::Result<Vec<u8>> {
+    Ok(Vec::new())
 }
 
 /// Whether there is input, within a moment.

@@ -10,6 +10,7 @@ use super::escape;
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const WARNING: Style = AnsiColor::Yellow.on_default();
 
 pub(super) fn write(style: Style, text: &str) -> io::Result<()> {
     anstream::stderr().write_all(format!("{style}{}{style:#}", escape(text)).as_bytes())

@@ -1,7 +1,7 @@
 //! The flags of every command that runs the agent.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use grump::tools::Project;
@@ -19,7 +19,7 @@ use crate::flags::remembered::{self, Remembered};
 use crate::home::Home;
 use crate::projects::{self, ByProject};
 use crate::status::UsageError;
-use crate::terminal::{input, output};
+use crate::terminal::{input, output, questions};
 
 #[derive(clap::Args, Clone)]
 pub struct AgentFlags {
@@ -64,7 +64,15 @@ pub struct AgentFlags {
     #[command(flatten)]
     gate: GateFlags,
     #[command(flatten)]
-    model: ModelFlags,
+    pub model: ModelFlags,
+    #[arg(skip)]
+    lasting: Arc<Lasting>,
+}
+
+/// What every agent of these flags shares, so that a conversation can change its model.
+#[derive(Default)]
+struct Lasting {
+    terminal: OnceLock<TerminalApprover>,
 }
 
 impl AgentFlags {
@@ -174,7 +182,8 @@ impl AgentFlags {
         let workspace = self.project.workspace()?.protect(home.path());
         let project = Project::of(&workspace).await;
         let root = workspace.root().to_owned();
-        let terminal = TerminalApprover::new().within(&workspace);
+        let rules = questions::kept_rules(&home, &project).await;
+        let terminal = self.lasting.terminal.get_or_init(|| questions::approver(&workspace, rules)).clone();
         let gate = if is_served { self.gate.deferring() } else { self.gate.clone() };
         let approver = gate.approver(Approve::Ask, &terminal)?.within(&workspace);
         let cassette = self.model.cassette(workspace.root())?;

@@ -4,6 +4,7 @@ pub mod events;
 pub mod goal;
 pub mod input;
 pub mod output;
+pub mod questions;
 pub mod reply;
 pub mod sources;
 pub mod transcript;
