@@ -1,4 +1,5 @@
-//! Marks a tool's description and errors as grump's own words, which a recording does not depend on.
+//! What all built-in tools share: no argument is dropped in silence, and their descriptions and errors are marked as
+//! grump's own words, which a recording does not depend on.
 
 use std::sync::Arc;
 
@@ -26,10 +27,12 @@ impl<T: Tool> Tool for BuiltIn<T> {
     }
 
     async fn prepare(&self, args: &Value, cx: &ToolContext) -> Result<Preview, ToolError> {
-        self.tool.prepare(args, cx).await.map_err(ToolError::built_in)
+        let ignored = self.spec.check_names(args, self.effect(args))?;
+        self.tool.prepare(args, cx).await.map_err(|error| ignored.add_to_error(error.built_in()))
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        self.tool.call(args, cx).await.map_err(ToolError::built_in)
+        let ignored = self.spec.check_names(&args, self.effect(&args))?;
+        ignored.add_to(self.tool.call(args, cx).await.map_err(ToolError::built_in))
     }
 }

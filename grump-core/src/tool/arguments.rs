@@ -1,5 +1,7 @@
 //! Describing and checking a tool's arguments.
 
+mod unknown;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;

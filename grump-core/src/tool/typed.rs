@@ -137,13 +137,15 @@ impl<A: DeserializeOwned> Tool for FnTool<A> {
     }
 
     async fn prepare(&self, args: &Value, _cx: &ToolContext) -> Result<Preview, ToolError> {
-        let args: A = parse_arguments(args)?;
+        let ignored = self.spec.check_names(args, self.effect)?;
+        let args: A = parse_arguments(args).map_err(|error| ignored.add_to_error(error))?;
         Ok(self.previewer.as_ref().map_or(Preview::None, |previewer| previewer(&args)))
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let work = (self.handler)(parse_arguments(&args)?, cx.clone());
+        let ignored = self.spec.check_names(&args, self.effect)?;
+        let work = (self.handler)(parse_arguments(&args).map_err(|error| ignored.add_to_error(error))?, cx.clone());
         drop(args);
-        work.await
+        ignored.add_to(work.await)
     }
 }

@@ -10,7 +10,7 @@ use grump_core::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::text::{counted, non_text_kind};
+use crate::text::{BOM, counted, non_text_kind};
 use crate::workspace::{Location, Snapshot};
 use crate::{Workspace, diff};
 
@@ -147,6 +147,11 @@ impl<'a> Target<'a> {
         if let Some(kind) = non_text_kind(shown) {
             notes += &format!("{path} is {kind}; it loses {}.\n", counted(shown.len(), "byte"));
             shown = &[];
+        }
+        match (shown.starts_with(BOM), after.starts_with(BOM)) {
+            (true, false) => notes += &format!("{path} loses its byte-order mark.\n"),
+            (false, true) => notes += &format!("{path} gains a byte-order mark.\n"),
+            _ => {}
         }
         notes + &diff::unified(&path, shown, after)
     }

@@ -51,7 +51,7 @@ impl Tool for ListDirectory {
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let path = parse_arguments::<Arguments>(&args)?.path.unwrap_or_default();
-        self.workspace.unblock(cx, move |workspace, _| list(&workspace.locate(&path)?)).await
+        self.workspace.unblock(cx, move |workspace, _| list(&workspace.locate_existing(&path)?)).await
     }
 }
 

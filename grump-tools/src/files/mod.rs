@@ -2,7 +2,9 @@
 
 mod change;
 mod edit_file;
+mod encoding;
 mod list_directory;
+mod page;
 mod read_file;
 mod write_file;
 
@@ -18,16 +20,16 @@ impl Workspace {
     ///
     /// | Tool | What it does | Limits |
     /// | --- | --- | --- |
-    /// | `read_file` | Gives numbered lines, or a picture. | 2,000 lines or 50 kB a page; 2,000 bytes a line |
-    /// | `write_file` | Writes exactly the given content, and creates missing folders. | 32 MiB |
+    /// | `read_file` | Gives numbered lines, or a picture. | 2,000 lines or 50 kB a page; 2,000 bytes a line, unless `column` pages it |
+    /// | `write_file` | Writes the given content, and creates missing folders. | 32 MiB |
     /// | `edit_file` | Replaces text and leaves every other byte alone. | 32 MiB |
     /// | `list_directory` | Lists one folder, sorted. | 1,000 entries |
     ///
     /// # Matching
     ///
     /// `edit_file` looks for the exact text, taking CRLF and LF as the same. Failing that, it accepts a single match
-    /// that differs in white space or curly quotes, and keeps the file's own. It refuses UTF-16, and adds only ASCII
-    /// to other files that are not UTF-8.
+    /// that differs in white space or curly quotes, and keeps the file's own. A file whose byte-order mark says
+    /// UTF-16 is read as text and stays UTF-16. Only ASCII is added to other files that are not UTF-8.
     ///
     /// # Changes
     ///

@@ -1,6 +1,6 @@
 //! `read_file`. It streams, so a file of any size is read in bounded memory.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
 use blake3::Hasher;
 use grump_core::{
@@ -10,14 +10,11 @@ use grump_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::clip::Clip;
-use crate::text::{BOM, SNIFF_BYTES, counted, non_text_kind};
+use super::encoding::Decoded;
+use super::page::{Page, Window, page};
+use crate::text::{SNIFF_BYTES, counted, non_text_kind};
 use crate::workspace::MAX_FILE_BYTES;
 use crate::{Workspace, lenient};
-
-const MAX_LINES: usize = 2000;
-const MAX_LINE_BYTES: usize = 2000;
-const MAX_PAGE_BYTES: usize = 50_000;
 
 pub(crate) struct ReadFile {
     workspace: Workspace,
@@ -31,6 +28,8 @@ struct Arguments {
     offset: Option<usize>,
     #[serde(default, deserialize_with = "lenient::count")]
     limit: Option<usize>,
+    #[serde(default, deserialize_with = "lenient::count")]
+    column: Option<usize>,
 }
 
 impl ReadFile {
@@ -41,11 +40,12 @@ impl ReadFile {
                 "path": {"type": "string", "description": "Relative path of the file."},
                 "offset": {"type": "integer", "description": "Optional first line, from 1."},
                 "limit": {"type": "integer", "description": "Optional number of lines."},
+                "column": {"type": "integer", "description": "Only to page a long first line: its first byte, from 1."},
             },
             "required": ["path"],
         });
         let spec = ToolSpec::new("read_file", "Read a text file, with numbered lines, an image or a PDF.", parameters)
-            .field_order(["path", "offset", "limit"]);
+            .field_order(["path", "offset", "limit", "column"]);
         Self { workspace: workspace.clone(), spec }
     }
 }
@@ -71,7 +71,7 @@ impl Tool for ReadFile {
 }
 
 fn read(workspace: &Workspace, cx: &ToolContext, args: &Arguments) -> Result<ToolOutput, ToolError> {
-    let location = workspace.locate(&args.path)?;
+    let location = workspace.locate_existing(&args.path)?;
     let failure = |error| location.failure(error);
     let (file, metadata) = location.open()?;
     let mut source = Source { file, hasher: Hasher::new(), cancel: cx.cancel_token() };
@@ -94,10 +94,13 @@ fn read(workspace: &Workspace, cx: &ToolContext, args: &Arguments) -> Result<Too
     } else if let Some(kind) = non_text_kind(&start) {
         note(format!("{location} is {kind} ({} bytes), so it cannot be shown.", metadata.len()))
     } else {
-        let text = BufReader::with_capacity(1 << 16, start.strip_prefix(BOM).unwrap_or(&start).chain(&mut source));
-        let first = args.offset.unwrap_or(1);
-        let limit = args.limit.unwrap_or(MAX_LINES).min(MAX_LINES);
-        match page(text, first, limit).map_err(failure)? {
+        let text = Decoded::new(BufReader::with_capacity(1 << 16, start.chain(&mut source)));
+        let window = Window { line: args.offset.unwrap_or(1), column: args.column, limit: args.limit };
+        match page(text, &window).map_err(failure)? {
+            Page::PastLineEnd { bytes } => {
+                let length = counted(bytes, "byte");
+                return Err(ToolError::new(format!("Line {} has {length}. Use a lower column.", window.line)));
+            }
             Page::Lines(lines) => lines.into(),
             Page::PastEnd { lines: 0 } => note("[The file is empty.]"),
             Page::PastEnd { lines } => {
@@ -133,45 +136,4 @@ impl Read for Source<'_> {
         self.hasher.update(&buffer[..count]);
         Ok(count)
     }
-}
-
-enum Page {
-    Lines(WordedText),
-    PastEnd { lines: usize },
-}
-
-fn page(mut text: impl BufRead, first: usize, limit: usize) -> io::Result<Page> {
-    let mut passed = 0;
-    while passed + 1 < first && text.skip_until(b'\n')? > 0 {
-        passed += 1;
-    }
-    let mut lines = Vec::new();
-    let mut bytes = 0;
-    while !text.fill_buf()?.is_empty() {
-        let number = first + lines.len();
-        if lines.len() == limit || bytes >= MAX_PAGE_BYTES {
-            lines.push(WordedText::from_note(format!("[More lines follow. Continue with offset {number}.]")));
-            break;
-        }
-        let mut line = WordedText::from_content(format!("{number}\t"));
-        line.append(next_line(&mut text)?);
-        bytes += line.as_str().len() + 1;
-        lines.push(line);
-    }
-    Ok(if lines.is_empty() { Page::PastEnd { lines: passed } } else { Page::Lines(WordedText::lines(lines)) })
-}
-
-fn next_line(text: &mut impl BufRead) -> io::Result<WordedText> {
-    let mut clip = Clip::new(MAX_LINE_BYTES);
-    let mut piece = Vec::new();
-    while text.take(1 << 16).read_until(b'\n', &mut piece)? > 0 {
-        if let Some(last) = piece.strip_suffix(b"\n") {
-            clip.push(last.strip_suffix(b"\r").unwrap_or(last));
-            return Ok(clip.finish());
-        }
-        // The last byte waits, since it may be half of a CRLF.
-        clip.push(piece.drain(..piece.len() - 1).as_slice());
-    }
-    clip.push(&piece);
-    Ok(clip.finish())
 }

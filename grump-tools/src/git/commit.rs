@@ -1,5 +1,7 @@
 //! `git_commit`.
 
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -13,10 +15,13 @@ use serde_json::{Value, json};
 
 use super::plan::Plan;
 use super::repository::{Repository, names};
-use super::runner::{Git, with_paths};
+use super::runner::{Git, os_string, pathspec, records, with_paths};
+use super::selection::Selection;
 use crate::Workspace;
 
 const MAX_MESSAGE_BYTES: usize = 20_000;
+/// A command line has room for this many.
+const MAX_RESET_PATHS: usize = 1000;
 
 pub(super) struct GitCommit {
     workspace: Workspace,
@@ -49,7 +54,8 @@ impl GitCommit {
             },
             "required": ["message", "paths"],
         });
-        let description = "Commit the given files as they are now, new and deleted ones too. Nothing is pushed.";
+        let description = "Commit the given files as they are now, new and deleted ones too. During a merge it \
+            concludes the merge. Nothing is pushed.";
         Self { workspace: workspace.clone(), spec: ToolSpec::new("git_commit", description, parameters) }
     }
 }
@@ -100,39 +106,92 @@ async fn commit(workspace: &Workspace, cx: &ToolContext, args: &Value) -> Result
     let index = workspace.root().join(repository.git.value(["rev-parse", "--git-path", "index"]).await?);
     let (_scratch, copy) = workspace.unblock(cx, move |_, _| copy_index(&index)).await?;
     let git = Git::writer(workspace.root(), cx.cancel_token()).env("GIT_INDEX_FILE", copy);
-    if !plan.new_files.is_empty() {
-        git.output(with_paths(&["add", "--intent-to-add"], &plan.new_files)).await?;
+    let selection = &plan.selection;
+    let before = repository.base().await?;
+    let planned_tree = stage(&git, selection).await.map_err(not_committed)?;
+    if selection.concludes.is_none() && planned_tree == tree_of(&git, &before).await? {
+        let files = names(&selection.files);
+        return Err(ToolError::new(format!("Nothing was committed: the last commit has {files} as they are now.")));
     }
-    let before = repository.head().await?;
     let message = format!("--message={message}");
-    let words = ["commit", "--quiet", "--only", "--cleanup=whitespace", &message];
-    let outcome = git.stream(with_paths(&words, &plan.files), |_| {}).await;
+    let outcome = git.stream(["commit", "--quiet", "--cleanup=whitespace", &message], |_| {}).await;
 
     let git = Git::writer(workspace.root(), &CancelToken::new());
     let after = git.value(["rev-parse", "--verify", "HEAD"]).await.ok().and_then(|id| id.into_string().ok());
-    if let Err(error) = outcome {
-        // Git can be stopped in a hook that runs after the commit is made.
-        if after == before || !last_commit_touches(&git, &plan.files).await {
-            let mut text = WordedText::from_note("Nothing was committed. ");
-            text.append(WordedText::from_error(error));
-            return Err(text.into_error());
-        }
+    let after = after.unwrap_or_else(|| before.clone());
+    let held = changed_between(&git, &before, &after, &repository.prefix).await?;
+    let is_as_planned = tree_of(&git, &after).await? == planned_tree;
+    // Git can be stopped in a hook that runs after the commit is made. One with none of the files is someone else's.
+    let is_made = after != before && (is_as_planned || selection.all().any(|path| held.contains(path)));
+    if let (Err(error), false) = (outcome, is_made) {
+        return Err(not_committed(error));
     }
-    let id = format!("{:.12}", after.unwrap_or_default());
-    let mut summary = WordedText::default();
-    summary.stamp(format!("Committed {id}: {}.", names(&plan.files)), Id::Commit(id));
-    if let Err(error) = git.output(with_paths(&["reset", "--quiet"], &plan.files)).await {
-        summary.content("\n");
-        summary.note("The index still has the old content. Ask the user to `git reset` these paths. ");
-        summary.append(WordedText::from_error(error));
+
+    let mut summary = summarize(selection, &after, &held, is_as_planned);
+    let mut stale = held;
+    stale.extend(selection.files.iter().cloned());
+    for paths in Vec::from_iter(stale).chunks(MAX_RESET_PATHS) {
+        if let Err(error) = git.output(with_paths(&["reset", "--quiet"], paths)).await {
+            summary.content("\n");
+            summary.note("The index still has the old content. Ask the user to `git reset` these paths. ");
+            summary.append(WordedText::from_error(error));
+            break;
+        }
     }
     Ok(summary.into())
 }
 
-/// If not, that commit is someone else's.
-async fn last_commit_touches(git: &Git, files: &[PathBuf]) -> bool {
-    let words = ["diff-tree", "-r", "--root", "--no-commit-id", "--name-only", "-z", "HEAD"];
-    git.output(with_paths(&words, files)).await.is_ok_and(|touched| !touched.is_empty())
+/// Makes the index hold the commit, and gives the id of its tree.
+async fn stage(git: &Git, selection: &Selection) -> Result<OsString, ToolError> {
+    if selection.concludes.is_none() {
+        let kept = selection.files.iter().map(|path| pathspec(":(exclude,literal)", path));
+        git.output(Vec::from_iter(["reset", "--quiet", "--", ":/"].map(OsString::from).into_iter().chain(kept)))
+            .await?;
+    }
+    let words = ["update-index", "--add", "--remove", "--replace", "--"].map(OsStr::new);
+    let files = selection.files.iter().filter(|path| !selection.untracked.contains(path));
+    git.output(Vec::from_iter(words.into_iter().chain(files.map(|path| path.as_os_str())))).await?;
+    git.value(["write-tree"]).await
+}
+
+async fn tree_of(git: &Git, commit: &str) -> Result<OsString, ToolError> {
+    git.value(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await
+}
+
+/// Paths are from the workspace, which is at `prefix`. A hook can add a file from outside it.
+async fn changed_between(git: &Git, before: &str, after: &str, prefix: &Path) -> Result<BTreeSet<PathBuf>, ToolError> {
+    let words = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", before, after];
+    let up: PathBuf = prefix.iter().map(|_| "..").collect();
+    let from_workspace = |path: PathBuf| path.strip_prefix(prefix).map_or_else(|_| up.join(&path), Path::to_owned);
+    Ok(records(&git.output(words).await?).map(|name| from_workspace(os_string(name).into())).collect())
+}
+
+fn summarize(selection: &Selection, commit: &str, held: &BTreeSet<PathBuf>, is_as_planned: bool) -> WordedText {
+    let id = format!("{commit:.12}");
+    let files = if held.is_empty() { "no file differs from the last commit".into() } else { names(held) };
+    let mut summary = WordedText::default();
+    summary.stamp(format!("Committed {id}: {files}."), Id::Commit(id));
+    if let Some((name, _)) = selection.concludes {
+        summary.note(format!(" That concludes the {name}."));
+    }
+    let untracked: Vec<_> = selection.untracked.iter().filter(|path| held.contains(*path)).collect();
+    if !untracked.is_empty() {
+        summary.note(format!(" Removed from git, and still on disk: {}.", names(untracked)));
+    }
+    let unchanged: Vec<_> = selection.files.iter().filter(|path| !held.contains(*path)).collect();
+    if !unchanged.is_empty() {
+        summary.note(format!(" Left as in the commit before: {}.", names(unchanged)));
+    }
+    if !is_as_planned {
+        summary.note(" A hook changed what was committed. git_diff with `HEAD~1..HEAD` shows the result.");
+    }
+    summary
+}
+
+fn not_committed(error: ToolError) -> ToolError {
+    let mut text = WordedText::from_note("Nothing was committed. ");
+    text.append(WordedText::from_error(error));
+    text.into_error()
 }
 
 fn copy_index(index: &Path) -> Result<(tempfile::TempDir, PathBuf), ToolError> {

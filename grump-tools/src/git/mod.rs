@@ -1,12 +1,17 @@
 //! The git tools.
 
+mod changes;
 mod commit;
+mod index;
+mod nested;
+mod operation;
 mod plan;
 mod programs;
 pub(crate) mod project;
 mod read;
 mod repository;
 pub(crate) mod runner;
+mod selection;
 pub(crate) mod worktree;
 mod worktree_files;
 
@@ -30,12 +35,14 @@ impl Workspace {
     /// | `git_commit` | Commits the given paths. | 1,000 files; 10 minutes |
     ///
     /// The first three take no lock and run no program that git's configuration names. That includes filters, so a
-    /// file under Git LFS can show as changed when it was only touched. They don't look inside submodules.
+    /// file under Git LFS can show as changed when it was only touched. The result names such files.
+    /// The first two look inside submodules, and all three take a path in one.
     /// `git_diff` leaves out [protected](Self::protect) files unless `path` is protected.
     ///
     /// `git_commit` shows the approver a diff, and stops if the files change after that. Other staged work stays
     /// staged, and a failure leaves the index as it was. A protected file is committed only if it is named. Hooks and
-    /// filters run, outside any sandbox, so the preview shows them too.
+    /// filters run, outside any sandbox, so the preview shows them too. It reports what the commit holds. During a
+    /// merge or a cherry-pick the commit concludes that, and so also holds all that is staged.
     ///
     /// ```
     /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }

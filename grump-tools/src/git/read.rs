@@ -9,13 +9,12 @@ use grump_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::repository::{Repository, names};
+use super::changes::{diff, status};
+use super::repository::Repository;
 use super::runner::with_paths;
 use crate::clip::Clip;
-use crate::text::printable_path;
 use crate::{Workspace, lenient};
 
-const MAX_ENTRIES: usize = 500;
 const MAX_OUTPUT_BYTES: usize = 50_000;
 const DEFAULT_COMMITS: usize = 20;
 const MAX_COMMITS: usize = 200;
@@ -92,62 +91,18 @@ impl Tool for GitRead {
         let path = path.unwrap_or_default();
         let locate = move |workspace: &Workspace, _: &_| Ok(workspace.locate_entry(&path)?.relative().to_owned());
         let path = self.workspace.unblock(cx, locate).await?;
-        let repository = Repository::open(&self.workspace, cx).await?;
+        let (repository, path) = Repository::open(&self.workspace, cx).await?.holder(path).await?;
         let revision = match revision.as_deref().map(str::trim) {
             None | Some("") => None,
             Some(revision) => Some(repository.resolve(revision).await?),
         };
         let text = match self.view {
-            View::Status => status(&repository, path).await?,
-            View::Diff => diff(&repository, path, revision, staged).await?,
+            View::Status => status(repository, path).await?,
+            View::Diff => diff(repository, path, revision, staged).await?,
             View::Log => log(&repository, path, revision, limit.unwrap_or(DEFAULT_COMMITS).min(MAX_COMMITS)).await?,
         };
         Ok(text.into())
     }
-}
-
-async fn status(repository: &Repository<'_>, path: PathBuf) -> Result<WordedText, ToolError> {
-    let (branch, entries) = repository.status(&[path], "normal").await?;
-    let mut lines = vec![WordedText::from_content(format!("## {branch}"))];
-    lines.extend(entries.iter().take(MAX_ENTRIES).map(|entry| {
-        let name = if entry.path.as_os_str().is_empty() { ".".into() } else { printable_path(&entry.path) };
-        let mark = if entry.is_folder { "/" } else { "" };
-        WordedText::from_content(format!("{} {name}{mark}", entry.code.escape_ascii()))
-    }));
-    if entries.is_empty() {
-        lines.push(WordedText::from_note("[No changes.]"));
-    } else if entries.len() > MAX_ENTRIES {
-        let more = entries.len() - MAX_ENTRIES;
-        lines.push(WordedText::from_note(format!("[{more} more left out. Name a narrower path.]")));
-    }
-    Ok(WordedText::lines(lines))
-}
-
-async fn diff(
-    repository: &Repository<'_>,
-    path: PathBuf,
-    revision: Option<String>,
-    staged: bool,
-) -> Result<WordedText, ToolError> {
-    let base = match revision {
-        Some(range) if staged && range.contains("..") => {
-            return Err(ToolError::new("Give `staged` or a range of commits, not both."));
-        }
-        Some(revision) => revision,
-        None => repository.base().await?,
-    };
-    let sides: &[&str] = if staged { &["--cached", &base] } else { &[&base] };
-    let is_approved = repository.workspace.is_protected(&path);
-    let mut patch = Clip::new(MAX_OUTPUT_BYTES);
-    let protected = repository.patch(sides, &[path], is_approved, |bytes| patch.push(bytes)).await?;
-    let mut text = patch.finish();
-    if !protected.is_empty() {
-        text.note(format!("[Protected, and shown only when given as `path`: {}.]", names(&protected)));
-    }
-    if text.as_str().is_empty() {
-        text.note("[No differences. git_status lists new files.]");
-    }
-    Ok(text)
 }
 
 async fn log(
@@ -161,7 +116,7 @@ async fn log(
     if let Some(revision) = revision {
         // Any path hides merges and empty commits.
         let is_whole = path.as_os_str().is_empty() && repository.prefix.as_os_str().is_empty();
-        let paths = if is_whole { vec![] } else { vec![path] };
+        let paths = if is_whole { vec![] } else { vec![path.clone()] };
         let count = format!("--max-count={limit}");
         let words =
             ["log", "--format=%h %as %an: %s", "--encoding=UTF-8", "--no-color", "--no-patch", &count, &revision];
@@ -169,7 +124,8 @@ async fn log(
     }
     let mut text = lines.finish_with(stamped_log);
     if text.as_str().is_empty() {
-        text.note("[No commits.]");
+        let reason = repository.why_unknown(&path).await?.map(|reason| format!(" {reason}"));
+        text.note(format!("[No commits.{}]", reason.unwrap_or_default()));
     }
     Ok(text)
 }

@@ -7,21 +7,24 @@ use grump_core::{ToolContext, ToolError};
 
 use super::runner::{Git, os_string, pathspec, records, with_paths};
 use crate::Workspace;
-use crate::text::printable_path;
+use crate::text::{printable, printable_path};
 
 const MAX_REVISION_BYTES: usize = 1024;
 
 /// These override the configuration. Looking inside a submodule would run the filters of its own.
 #[rustfmt::skip]
-const DIFF: [&str; 10] = [
+const DIFF: [&str; 8] = [
     "diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--ignore-submodules=dirty",
-    "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/", "-O/dev/null",
+    "--submodule=short", "-O/dev/null",
 ];
 
 pub(super) struct Repository<'a> {
     pub(super) workspace: &'a Workspace,
+    pub(super) cx: ToolContext,
     pub(super) git: Git,
-    /// The workspace's path from the top of the repository.
+    /// Where git runs, from the workspace's top. It is empty, except for a repository inside the workspace.
+    pub(super) folder: PathBuf,
+    /// That folder's path from the top of the repository.
     pub(super) prefix: PathBuf,
 }
 
@@ -37,20 +40,36 @@ impl Entry {
     pub(super) fn is_untracked(&self) -> bool {
         self.code == *b"??"
     }
+
+    pub(super) fn is_unmerged(&self) -> bool {
+        matches!(&self.code, [b'U', _] | [_, b'U'] | b"AA" | b"DD")
+    }
 }
 
 impl<'a> Repository<'a> {
     pub(super) async fn open(workspace: &'a Workspace, cx: &ToolContext) -> Result<Self, ToolError> {
-        let git = Git::reader(workspace.root(), cx.cancel_token()).await?;
+        Self::open_in(workspace, cx, PathBuf::new()).await
+    }
+
+    pub(super) async fn open_in(
+        workspace: &'a Workspace,
+        cx: &ToolContext,
+        folder: PathBuf,
+    ) -> Result<Self, ToolError> {
+        let git = Git::reader(&workspace.root().join(&folder), cx.cancel_token()).await?;
         let answer = git.output(["rev-parse", "--is-inside-work-tree", "--show-prefix"]).await?;
         match answer.strip_prefix(b"true\n").and_then(|rest| rest.strip_suffix(b"\n")) {
-            Some(prefix) => Ok(Self { workspace, git, prefix: os_string(prefix).into() }),
+            Some(prefix) => Ok(Self { workspace, cx: cx.clone(), git, folder, prefix: os_string(prefix).into() }),
             None => Err(ToolError::new("The workspace is not in the working tree of a git repository.")),
         }
     }
 
     pub(super) async fn head(&self) -> Result<Option<String>, ToolError> {
-        let id = self.git.value(["rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--"]).await?;
+        self.commit_at("HEAD").await
+    }
+
+    pub(super) async fn commit_at(&self, reference: &str) -> Result<Option<String>, ToolError> {
+        let id = self.git.value(["rev-list", "--ignore-missing", "--max-count=1", reference, "--"]).await?;
         Ok((!id.is_empty()).then(|| id.to_string_lossy().into_owned()))
     }
 
@@ -112,17 +131,31 @@ impl<'a> Repository<'a> {
         is_approved: bool,
         sink: impl FnMut(&[u8]),
     ) -> Result<BTreeSet<PathBuf>, ToolError> {
+        self.patch_without(sides, paths, &[], is_approved, sink).await
+    }
+
+    /// The same, leaving out the files `left_out` too.
+    pub(super) async fn patch_without(
+        &self,
+        sides: &[&str],
+        paths: &[PathBuf],
+        left_out: &[PathBuf],
+        is_approved: bool,
+        sink: impl FnMut(&[u8]),
+    ) -> Result<BTreeSet<PathBuf>, ToolError> {
         let command = |options: &[&str]| with_paths(&[&DIFF, options, sides].concat(), paths);
         let mut protected = BTreeSet::new();
         if !is_approved {
             let changed = self.git.output(command(&["--name-only", "-z", "--no-renames"])).await?;
             let changed = records(&changed).map(|name| PathBuf::from(os_string(name)));
-            protected.extend(changed.filter(|path| self.workspace.is_protected_relative(path)));
+            protected.extend(changed.filter(|path| self.workspace.is_protected_relative(&self.folder.join(path))));
         }
-        let mut args = command(&["--patch", "--unified=3", "--find-renames"]);
-        args.extend(protected.iter().map(|path| pathspec(":(exclude,literal)", path)));
+        let folder: String = self.folder.iter().map(|name| printable(name) + "/").collect();
+        let (source, target) = (format!("--src-prefix=a/{folder}"), format!("--dst-prefix=b/{folder}"));
+        let mut args = command(&["--patch", "--unified=3", "--find-renames", &source, &target]);
+        args.extend(protected.iter().chain(left_out).map(|path| pathspec(":(exclude,literal)", path)));
         self.git.stream(args, sink).await?;
-        Ok(protected)
+        Ok(protected.iter().map(|path| self.folder.join(path)).collect())
     }
 }
 

@@ -45,6 +45,8 @@ pub(crate) struct Git {
     folder: PathBuf,
     options: Vec<String>,
     env: Vec<(&'static str, OsString)>,
+    /// The configured filters, which a reader has turned off.
+    filters: Vec<String>,
     limit: Duration,
     cancel: CancelToken,
 }
@@ -53,7 +55,14 @@ impl Git {
     /// For commands that change the repository. Its hooks and filters run.
     pub(crate) fn writer(folder: &Path, cancel: &CancelToken) -> Self {
         let options = settings(&SETTINGS).collect();
-        Self { folder: folder.to_owned(), options, env: Vec::new(), limit: WRITE_LIMIT, cancel: cancel.clone() }
+        Self {
+            folder: folder.to_owned(),
+            options,
+            env: Vec::new(),
+            filters: Vec::new(),
+            limit: WRITE_LIMIT,
+            cancel: cancel.clone(),
+        }
     }
 
     /// For commands that only look. They take no lock, fetch nothing, and run no hook or filter.
@@ -66,11 +75,16 @@ impl Git {
         git.options.extend(settings(&READ_SETTINGS));
         // No switch turns off all filters. Unlike `-c`, `--config-env` takes names that hold `=`.
         for key in records(&git.output(["config", "-z", "--name-only", "--list"]).await?) {
-            if key.starts_with(b"filter.") {
+            if let Some(setting) = key.strip_prefix(b"filter.") {
                 git.options.push(format!("--config-env={}=GRUMP_EMPTY", str::from_utf8(key)?));
+                git.filters.extend(str::from_utf8(setting)?.rsplit_once('.').map(|(name, _)| name.to_owned()));
             }
         }
         Ok(git)
+    }
+
+    pub(super) fn filters(&self) -> &[String] {
+        &self.filters
     }
 
     pub(crate) fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -97,6 +111,21 @@ impl Git {
     pub(crate) async fn value(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<OsString, ToolError> {
         let output = self.output(args).await?;
         Ok(os_string(output.strip_suffix(b"\n").unwrap_or(&output)))
+    }
+
+    /// Hands `sink` each record of NUL-separated output, of which there may be any amount.
+    pub(crate) async fn each_record(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        mut sink: impl FnMut(&[u8]),
+    ) -> Result<(), ToolError> {
+        let mut unread = Vec::new();
+        self.stream(args, |bytes| {
+            unread.extend_from_slice(bytes);
+            let whole = memchr::memrchr(0, &unread).map_or(0, |at| at + 1);
+            records(unread.drain(..whole).as_slice()).for_each(&mut sink);
+        })
+        .await
     }
 
     /// Hands the standard output to `sink`. Any exit status but 0 is an error, in git's own words.

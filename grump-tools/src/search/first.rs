@@ -60,6 +60,11 @@ impl First<PathBuf> {
     /// A line that names the paths, if there are any.
     pub(super) fn note(self, heading: &str) -> Option<WordedText> {
         let (paths, total) = self.finish();
+        Self::name(heading, &paths, total)
+    }
+
+    /// The same for the first `paths` of `total`.
+    pub(super) fn name(heading: &str, paths: &[PathBuf], total: usize) -> Option<WordedText> {
         let names: Vec<_> = paths.iter().map(|path| printable_path(path)).collect();
         let more = if total > names.len() { format!(" and {} more", total - names.len()) } else { String::new() };
         (total > 0).then(|| WordedText::from_note(format!("[{heading}: {}{more}.]", names.join(", "))))

@@ -5,7 +5,10 @@ mod first;
 mod glob;
 mod grep_search;
 pub(crate) mod ignore_files;
+mod near;
+mod nothing;
 mod scan;
+mod tracked;
 mod walk;
 
 use std::sync::Arc;
@@ -21,11 +24,11 @@ impl Workspace {
     /// | Tool | What it does | Limits |
     /// | --- | --- | --- |
     /// | `find_files` | Lists the files that match a glob. A bare name matches at any depth. | 1,000 paths |
-    /// | `grep_search` | Gives the lines that match a regular expression. | 200 lines or 50 kB; 400 bytes a line |
+    /// | `grep_search` | Gives the lines that match a regular expression, with up to 50 around each. | 200 matches or 50 kB; 400 bytes a line |
     ///
-    /// Both obey `.gitignore` and `.ignore` files, in a repository or not, and include hidden files. They enter
-    /// neither `.git` nor links. Results are sorted by path, and a result that is cut keeps the first of them and
-    /// counts the rest.
+    /// Both obey `.gitignore` and `.ignore` files, in a repository or not, and include hidden files. A file that git
+    /// tracks is searched whatever `.gitignore` says. They enter neither `.git` nor links. Results are sorted by path,
+    /// and a result that is cut keeps the first of them and counts the rest. One that is empty names what was skipped.
     ///
     /// `grep_search` skips binary files, and names those that it cannot read or that have a line over 32 MiB. It
     /// skips [protected](Self::protect) files unless `path` is protected, and then the call needs approval.

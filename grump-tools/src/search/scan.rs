@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch};
 use grump_core::{CancelToken, ToolError, WordedText};
 
 use super::first::First;
 use crate::clip::{clip, left_out};
 
 pub(super) const MAX_MATCHES: usize = 200;
+pub(super) const MAX_CONTEXT: usize = 50;
 const MAX_PATTERN_BYTES: usize = 16_384;
 /// Compiling recurses. In a debug build, the library's own limit of 250 overflows a thread's stack.
 const MAX_NESTING: u32 = 64;
@@ -21,8 +22,25 @@ const SHOWN_LINE_BYTES: usize = 400;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Match {
     pub(super) path: PathBuf,
-    pub(super) line: u64,
+    pub(super) line: Line,
+    /// A line between two matches belongs to one of them.
+    pub(super) before: Vec<Line>,
+    pub(super) after: Vec<Line>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Line {
+    pub(super) number: u64,
     pub(super) excerpt: Excerpt,
+}
+
+/// What a file turned out to be.
+#[derive(PartialEq, Eq)]
+pub(super) enum Scanned {
+    Text,
+    Binary,
+    /// Such as a log with a stray NUL.
+    BinaryAfterMatch,
 }
 
 /// Part of a line, and how many of its bytes lie on each side.
@@ -55,7 +73,7 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new(pattern: &str, ignore_case: bool) -> Result<Self, ToolError> {
+    pub(super) fn new(pattern: &str, ignore_case: bool, context: usize) -> Result<Self, ToolError> {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err(ToolError::new(format!("A pattern has at most {MAX_PATTERN_BYTES} bytes.")));
         }
@@ -71,26 +89,44 @@ impl Scanner {
         let searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())
             .binary_detection(BinaryDetection::quit(0))
+            .before_context(context)
+            .after_context(context)
             .heap_limit(Some(MAX_LINE_BYTES))
             .build();
         Ok(Self { matcher, searcher })
     }
 
-    /// Adds the file's matches to `found`. Gives false, and adds nothing, if the file is binary.
+    pub(super) fn has_context(&self) -> bool {
+        self.searcher.after_context() > 0
+    }
+
+    /// Adds the file's matches to `found`, unless it is binary.
     pub(super) fn scan(
         &mut self,
         path: &Path,
         file: impl Read,
         cancel: &CancelToken,
         found: &First<Match>,
-    ) -> io::Result<bool> {
+    ) -> io::Result<Scanned> {
         let matcher = &self.matcher;
-        let mut sink = Collector { matcher, path, found, kept: Vec::new(), room: 0, total: 0, is_binary: false };
+        let mut sink = Collector {
+            matcher,
+            path,
+            found,
+            kept: Vec::new(),
+            before: Vec::new(),
+            room: 0,
+            total: 0,
+            is_binary: false,
+        };
         self.searcher.search_reader(matcher, Cancellable { file, cancel }, &mut sink)?;
-        if sink.total > 0 && !sink.is_binary {
+        if sink.is_binary {
+            return Ok(if sink.total > 0 { Scanned::BinaryAfterMatch } else { Scanned::Binary });
+        }
+        if sink.total > 0 {
             found.add_some_of(sink.total, sink.kept);
         }
-        Ok(!sink.is_binary)
+        Ok(Scanned::Text)
     }
 }
 
@@ -99,6 +135,8 @@ struct Collector<'a> {
     path: &'a Path,
     found: &'a First<Match>,
     kept: Vec<Match>,
+    /// The context of the match that comes next.
+    before: Vec<Line>,
     room: usize,
     total: usize,
     is_binary: bool,
@@ -113,8 +151,21 @@ impl Sink for Collector<'_> {
         }
         self.total += 1;
         if self.kept.len() < self.room {
-            let excerpt = excerpt(self.matcher, found.bytes());
-            self.kept.push(Match { path: self.path.to_owned(), line: found.line_number().unwrap_or(0), excerpt });
+            let line = Line { number: found.line_number().unwrap_or(0), excerpt: excerpt(self.matcher, found.bytes()) };
+            let before = std::mem::take(&mut self.before);
+            self.kept.push(Match { path: self.path.to_owned(), line, before, after: Vec::new() });
+        }
+        Ok(true)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        if self.total > self.kept.len() {
+            return Ok(true);
+        }
+        let line = Line { number: context.line_number().unwrap_or(0), excerpt: excerpt(self.matcher, context.bytes()) };
+        match (context.kind(), self.kept.last_mut()) {
+            (SinkContextKind::After, Some(last)) => last.after.push(line),
+            _ => self.before.push(line),
         }
         Ok(true)
     }

@@ -18,6 +18,7 @@ const MAX_LINKS: usize = 40;
 
 /// A place in the workspace, which need not exist. It displays as a relative path with `/`.
 pub(crate) struct Location<'a> {
+    pub(crate) workspace: &'a Workspace,
     pub(super) root: &'a Dir,
     /// Starts with `.`, and holds no `..` and no link.
     pub(super) path: PathBuf,
@@ -25,7 +26,7 @@ pub(crate) struct Location<'a> {
 
 impl Workspace {
     pub(crate) fn top(&self) -> Location<'_> {
-        Location { root: &self.shared.dir, path: PathBuf::from(".") }
+        Location { workspace: self, root: &self.shared.dir, path: PathBuf::from(".") }
     }
 
     pub(crate) fn locate(&self, path: &str) -> Result<Location<'_>, ToolError> {

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 
-use crate::support::{Project, assert_refused, seeded};
+use crate::support::{Project, assert_refused, seeded, utf16};
 
 fn edited(before: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
     let project = Project::with("f", before);
@@ -40,8 +40,31 @@ fn other_encodings_are_kept_or_refused() {
     check(b"caf\xE9 = 1\n", "caf\u{FFFD} = 1", "caf\u{FFFD} = 2", b"caf\xE9 = 2\n");
     assert_refused(edited(b"caf\xE9 = 1\n", "1", "é"), "not UTF-8");
     assert_refused(edited(b"caf\xE9 = 1\n", "caf\u{FFFD}", "caf\u{FFFD}\u{FFFD}"), "not UTF-8");
-    assert_refused(edited(b"\xFF\xFEa\0", "a", "b"), "UTF-16");
+    for damaged in [&b"\xFF\xFEa\0b"[..], b"\xFF\xFEa\0\0\xD8"] {
+        assert_refused(edited(damaged, "a", "b"), "damaged UTF-16");
+    }
+    assert_refused(edited(b"\xFF\xFE\0\0a\0\0\0", "a", "b"), "binary");
     assert_refused(edited(b"a\0", "a", "b"), "binary");
+}
+
+#[test]
+fn utf_16_stays_utf_16_through_an_edit_and_a_rewrite() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        check(utf16("a 🦀\r\nb\r\n", order), "🦀\nb", "é\nc", utf16("a é\r\nc\r\n", order));
+        let project = Project::with("f", utf16("old\n", order));
+        let preview = project.prepare("write_file", &json!({"path": "f", "content": "new\n"})).unwrap();
+        assert!(preview.ends_with("-old\n+new\n"), "{preview}");
+        assert!(project.write("f", "new\n").unwrap().contains("still UTF-16"));
+        assert_eq!(fs::read(project.path("f")).unwrap(), utf16("new\n", order));
+    }
+}
+
+#[test]
+fn a_rewrite_that_drops_a_byte_order_mark_says_so() {
+    let project = Project::with("f", "\u{FEFF}a");
+    let preview = project.prepare("write_file", &json!({"path": "f", "content": "b"})).unwrap();
+    assert!(preview.starts_with("f loses its byte-order mark"), "{preview}");
+    assert!(project.write("f", "b").unwrap().contains("had a byte-order mark"));
 }
 
 #[test]

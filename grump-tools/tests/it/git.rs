@@ -1,3 +1,6 @@
+mod commits;
+mod hidden;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
@@ -57,7 +60,7 @@ fn output_is_the_same_whatever_the_configuration() {
     let all = || ["git_status", "git_diff", "git_log"].map(|tool| show(&project, tool));
     let plain = all();
     assert_eq!(plain[0], "## main\n M naïve notes.txt\n?? two\\nlines");
-    assert!(plain[1].contains("+++ b/naïve notes.txt") && plain[1].ends_with("-old\n+new\n"), "{}", plain[1]);
+    assert!(plain[1].contains("+++ b/naïve notes.txt") && plain[1].contains("-old\n+new\n[New"), "{}", plain[1]);
     assert!(plain[2].ends_with(" Tester: First\n"), "{}", plain[2]);
     configure(&project, "[color]\nui = always\ndiff = always\n[status]\nshowUntrackedFiles = no\n");
     configure(&project, "[diff]\nnoprefix = true\n[format]\npretty = raw\n[i18n]\nlogOutputEncoding = UTF-16\n");
@@ -77,7 +80,8 @@ fn reading_runs_no_configured_program_and_leaves_the_index_alone() {
     configure(&project, &format!("[diff \"x\"]\ntextconv = {run}\n[filter \"x=y\"]\nclean = {run}\nrequired\n"));
     configure(&project, &format!("[filter \"z\"]\nprocess = {run}\n[log]\nshowSignature\n[gpg]\nprogram = {run}\n"));
     let index = fs::read(project.path(".git/index")).unwrap();
-    assert_eq!(show(&project, "git_status"), "## main\n M a\n M b\n?? .gitattributes");
+    let status = show(&project, "git_status");
+    assert!(status.starts_with("## main\n M a\n M b\n?? .gitattributes\n[These pass through a git filter"), "{status}");
     assert_eq!(show(&project, "git_diff").matches("diff --git").count(), 2);
     assert!(show(&project, "git_log").contains("First"));
     project.prepare("git_commit", &json!({"message": "m", "paths": ["."]})).unwrap();
@@ -111,7 +115,7 @@ fn a_subfolder_sees_and_commits_only_itself() {
         }
     }
     for path in [":/outside", ":(top)outside", "*", "--output=made"] {
-        assert!(project.run("git_diff", json!({"path": path})).unwrap().starts_with("[No differences"), "{path}");
+        assert!(project.run("git_diff", json!({"path": path})).unwrap().contains("does not exist"), "{path}");
     }
     assert_refused(commit(&project, &["../outside"]), "outside the workspace");
     commit(&project, &["."]).unwrap();

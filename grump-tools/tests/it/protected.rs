@@ -67,7 +67,11 @@ fn a_link_cannot_stand_in_for_a_protected_name() {
     std::os::unix::fs::symlink(".ssh", project.path("docs")).unwrap();
     for path in ["notes", "docs/config", "docs/new"] {
         for tool in ["read_file", "list_directory", "grep_search", "write_file", "edit_file"] {
-            let args = json!({"path": path, "pattern": "S", "content": "", "old": "S", "new": ""});
+            let args = match tool {
+                "write_file" => json!({"path": path, "content": ""}),
+                "edit_file" => json!({"path": path, "old": "S", "new": ""}),
+                _ => json!({"path": path, "pattern": "S"}),
+            };
             crate::support::assert_refused(project.run(tool, args), "real name");
         }
     }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{Project, assert_refused};
+use crate::support::{Project, assert_refused, utf16};
 
 #[test]
 fn lines_are_numbered_however_the_file_was_saved() {
@@ -34,6 +34,8 @@ fn pages_are_bounded_in_lines_and_bytes() {
 fn a_huge_line_keeps_its_ends_and_is_cut_between_characters() {
     let page = Project::with("f", format!("<<{}>>\r\nnext", "€".repeat(1_700_000))).read("f").unwrap();
     let kept = "€".repeat(332);
+    let (page, note) = page.rsplit_once('\n').unwrap();
+    assert!(note.contains("offset 1, column 1"), "{note}");
     assert_eq!(page, format!("1\t<<{kept}[... {} bytes left out ...]{kept}>>\n2\tnext", (1_700_000 - 664) * 3));
 }
 
@@ -46,7 +48,7 @@ fn images_are_images_and_other_content_is_named() {
         (b"%PDF-1.4 and no end", "f is damaged or cut short"),
         (&gif[..20], "cut short"),
         (b"\x7fELF\0\0", "a binary file (6 bytes)"),
-        (b"\xFF\xFEa\0", "UTF-16"),
+        (b"\xFF\xFE\0\0a\0\0\0", "a binary file"),
         (b"GIF89a is a picture format", "1\tGIF89a is"),
     ];
     for (content, expected) in cases {
@@ -87,4 +89,56 @@ fn a_database_that_is_in_use_is_never_opened() {
     }
     let found = project.run("grep_search", serde_json::json!({"pattern": "needle"})).unwrap();
     assert!(found.contains("notes-shm:1") && !found.contains("shop.db:1"), "{found}");
+}
+
+#[test]
+fn utf_16_is_read_as_text_however_long_it_is() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let project = Project::with("f", utf16(&"a🦀\r\n".repeat(50_000), order));
+        assert!(project.read("f").unwrap().starts_with("1\ta🦀\n2\ta🦀\n"));
+        assert_eq!(project.run("read_file", json!({"path": "f", "offset": 50_000})).unwrap(), "50000\ta🦀");
+        assert_eq!(Project::with("f", utf16("", order)).read("f").unwrap(), "[The file is empty.]");
+    }
+}
+
+#[test]
+fn following_the_columns_gives_all_of_a_long_line() {
+    let line: String = (0..30_000).map(|number| format!("€{number}🦀")).collect();
+    let project = Project::with("f", format!("first\r\n{line}\r\nlast"));
+    let read = |column: usize| project.run("read_file", json!({"path": "f", "offset": 2, "column": column}));
+    let (mut seen, mut column) = (String::new(), 1);
+    loop {
+        let page = read(column).unwrap();
+        let (part, rest) = page.strip_prefix("2\t").unwrap().split_once('\n').unwrap();
+        assert!(part.len() < 50_004);
+        seen += part;
+        let Some((_, next)) = rest.split_once("offset 2 and column ") else { break assert_eq!(rest, "3\tlast") };
+        column = next.trim_end_matches(".]").parse().unwrap();
+    }
+    assert!(seen == line);
+    assert!(read(2).unwrap().starts_with("2\t0🦀"));
+    assert_refused(read(line.len() + 1), "Use a lower column");
+}
+
+#[test]
+fn a_near_miss_in_a_name_is_pointed_out() {
+    let project = Project::with(".gitignore", "build\n");
+    for name in ["README.md", "src/parser.rs", "src/ui/Button.tsx", "build/report.txt"] {
+        project.put(name, "");
+    }
+    let misses = [
+        ("readme.md", "README.md"),
+        ("src/praser.rs", "src/parser.rs"),
+        ("parser.rs", "src/parser.rs"),
+        ("ws/src/parser.rs", "src/parser.rs"),
+        ("src/ui/Button.js", "src/ui/Button.tsx"),
+        ("biuld/reports.txt", "build/report.txt"),
+    ];
+    for (written, meant) in misses {
+        assert_refused(project.read(written), &format!("{written} does not exist. Did you mean {meant}?"));
+    }
+    assert_refused(project.edit("src/Parser.rs", "a", "b"), "Did you mean src/parser.rs?");
+    assert_refused(project.list("ui"), "Did you mean src/ui?");
+    assert_refused(project.run("grep_search", json!({"pattern": "a", "path": "scr"})), "Did you mean src?");
+    assert_refused(project.read("src/lexer.rs"), "Use list_directory");
 }

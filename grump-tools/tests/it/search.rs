@@ -61,7 +61,8 @@ fn text_matches_however_it_was_saved_and_binary_files_are_skipped() {
     project.put("invalid", b"\xE9\xFF\ncaf\xC3\xA9");
     project.put("utf16", "\u{feff}café\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     project.put("binary", format!("café\n{}\0", "x\n".repeat(50_000)));
-    assert_eq!(grep(&project, "^café$"), "bom:1:café\ncrlf:2:café\ninvalid:2:café\nutf16:1:café");
+    let note = "[These match, but are binary, so no line is shown: binary.]";
+    assert_eq!(grep(&project, "^café$"), format!("bom:1:café\ncrlf:2:café\ninvalid:2:café\nutf16:1:café\n{note}"));
     assert!(
         project.run("grep_search", json!({"pattern": "c", "path": "binary"})).unwrap().contains("is a binary file")
     );
@@ -160,5 +161,40 @@ fn a_pattern_that_nests_too_deeply_is_refused_at_any_depth() {
                 Err(error) => assert!(depth > 64 && error.contains("nest"), "{pattern}: {error}"),
             }
         }
+    }
+}
+
+#[test]
+fn context_is_shown_once_and_gaps_are_marked() {
+    let project = Project::with("a", "1\nx\n3\nx\n5\n6\n7\nx\n");
+    project.put("b", "x\r\n2\r\n3\r\n");
+    let found = project.run("grep_search", json!({"pattern": "x", "context": 1})).unwrap();
+    assert_eq!(found, "a-1-1\na:2:x\na-3-3\na:4:x\na-5-5\n--\na-7-7\na:8:x\n--\nb:1:x\nb-2-2");
+    let found = project.run("grep_search", json!({"pattern": "x", "path": "b", "context": 1000})).unwrap();
+    assert!(found.starts_with("b:1:x\nb-2-2\nb-3-3\n[`context` is at most 50"), "{found}");
+    project.put("c", "1\n2\nx\n3\n4\n".repeat(300));
+    let found = project.run("grep_search", json!({"pattern": "x", "path": "c", "context": 1})).unwrap();
+    assert!(found.ends_with("c:998:x\nc-999-3\n[100 more left out. Use a narrower pattern or path.]"), "{found}");
+}
+
+#[test]
+fn an_empty_result_names_what_was_not_searched() {
+    let project = tree(&["out/a", "debug.log"]);
+    project.put(".gitignore", "out\n*.log\n");
+    project.put("image", "\0needle");
+    let ignored = "[Ignored, and searched only when given as `path`: debug.log, out.]";
+    assert_eq!(grep(&project, "needle"), format!("[No matches.]\n{ignored}\n[Binary, so not searched: image.]"));
+    assert_eq!(find(&project, "*.log"), format!("[No files match.]\n{ignored}"));
+    assert_eq!(project.run("find_files", json!({"pattern": "a", "path": "out"})).unwrap(), "out/a");
+}
+
+#[test]
+fn a_glob_that_selects_nothing_is_not_taken_for_a_search_without_matches() {
+    let project = tree(&["app/src/Main.rs", "app/docs/guide.md"]);
+    let hints = [("src/*.rs", "mean app/src/Main.rs?"), ("*.rs,*.md", "`*.{rs,py}`"), ("docs", "mean app/docs/**?")];
+    for (glob, hint) in hints.into_iter().chain([("main.rs", "Main.rs?"), ("giude.md", "guide.md?")]) {
+        let found = project.run("grep_search", json!({"pattern": "needle", "glob": glob})).unwrap();
+        assert!(found.starts_with("[Nothing was searched") && found.contains(hint), "{found}");
+        assert!(find(&project, glob).contains(hint), "{glob}");
     }
 }

@@ -99,3 +99,8 @@ pub fn assert_refused<T: std::fmt::Debug>(result: Result<T, String>, cause: &str
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
+
+/// With a byte-order mark.
+pub fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{FEFF}{text}").encode_utf16().flat_map(order).collect()
+}

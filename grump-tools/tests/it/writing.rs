@@ -61,3 +61,26 @@ fn a_huge_rewrite_gets_a_complete_preview() {
     let count = |marks: [char; 2]| diff.lines().skip(2).filter(|line| line.starts_with(marks)).count();
     assert_eq!((count([' ', '-']), count([' ', '+'])), (100_000, 100_000));
 }
+
+#[test]
+fn a_change_with_an_argument_that_its_tool_lacks_is_refused() {
+    let project = Project::with("f", "first\n");
+    let append = json!({"path": "f", "content": "second\n", "append": true});
+    assert_refused(project.prepare("write_file", &append), "no argument `append`. It takes `content`, `path`.");
+    assert_refused(project.call("write_file", &append), "nothing was done");
+    let edit = json!({"path": "f", "old_string": "first", "new": "", "replaceAll": true});
+    assert_refused(project.call("edit_file", &edit), "`old_string` (did you mean `old`?)");
+    assert_refused(project.call("edit_file", &edit), "`replaceAll` (did you mean `replace_all`?)");
+    assert_refused(project.call("git_commit", &json!({"message": "m", "paths": ["f"], "amend": true})), "`amend`");
+    assert_eq!(project.get("f"), "first\n");
+}
+
+#[test]
+fn any_other_call_goes_ahead_and_says_what_it_ignored() {
+    let project = Project::with("f", "a\n");
+    let read = project.run("read_file", json!({"path": "f", "ofset": 2, "encoding": null})).unwrap();
+    assert!(read.starts_with("1\ta\n[Ignored: read_file has no argument `ofset` (did you mean `offset`?)."), "{read}");
+    assert_refused(project.run("read_file", json!({"file_path": "f"})), "did you mean `path`?");
+    let written = project.run("write_file", json!({"path": "f", "content": "b", "description": "Tidy"})).unwrap();
+    assert!(written.starts_with("Replaced f") && written.contains("no argument `description`"), "{written}");
+}
