@@ -9,7 +9,7 @@ use grump_core::{Decision, Provider, SessionStore, Sessions};
 
 use super::queue::Queue;
 use super::transitions::wrong_state;
-use super::{DaemonError, Goal, GoalState, GoalStatus, Worker};
+use super::{DaemonError, Folders, Goal, GoalState, GoalStatus, Worker};
 
 /// A durable queue of goals in a folder. Any number of processes may use the folder at once.
 #[derive(Clone)]
@@ -74,10 +74,11 @@ impl Daemon {
     }
 
     /// Takes a goal that is not running out of the queue, even if its file is damaged, and gives its whole id. Its
-    /// session, worktree and branch are kept.
+    /// session and branch are kept, and so is its worktree until [`clean`](Self::clean).
     pub async fn delete(&self, id: &str) -> Result<String, DaemonError> {
         let id = id.to_owned();
-        Queue::with(&self.folder, move |queue| queue.delete(&id)).await
+        let worktrees = Folders::under(self.folder.clone()).worktrees;
+        Queue::with(&self.folder, move |queue| queue.delete(&id, &worktrees)).await
     }
 
     /// The goal whose id is or starts with `id`.

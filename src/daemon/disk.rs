@@ -9,23 +9,32 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::DaemonError;
 
-const VERSION: u32 = 1;
-
 /// The first field of each stored format, so that a newer one is refused before anything else is misread.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Version;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Version<const NEWEST: u32 = 1>(u32);
 
-impl Serialize for Version {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u32(VERSION)
+impl<const NEWEST: u32> Version<NEWEST> {
+    pub(crate) const FIRST: Self = Self(1);
+    pub(crate) const NEWEST: Self = Self(NEWEST);
+}
+
+impl Default for Version {
+    fn default() -> Self {
+        Self::FIRST
     }
 }
 
-impl<'de> Deserialize<'de> for Version {
+impl<const NEWEST: u32> Serialize for Version<NEWEST> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(self.0)
+    }
+}
+
+impl<'de, const NEWEST: u32> Deserialize<'de> for Version<NEWEST> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match u32::deserialize(deserializer)? {
-            ..=VERSION => Ok(Self),
-            found => Err(Error::custom(format!("upgrade grump: it reads up to {VERSION}, and found version {found}"))),
+            found if found <= NEWEST => Ok(Self(found)),
+            found => Err(Error::custom(format!("upgrade grump: it reads up to {NEWEST}, and found version {found}"))),
         }
     }
 }

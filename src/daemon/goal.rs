@@ -16,7 +16,8 @@ const MAX_TEXT_BYTES: usize = 100_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Goal {
-    version: Version,
+    /// 2 only if there is a set-up, which an earlier release would leave out without a word.
+    version: Version<2>,
     /// Its id, of ASCII letters, digits and `-`.
     pub id: String,
     /// What to do.
@@ -27,6 +28,9 @@ pub struct Goal {
     pub base: String,
     /// The scratch branch.
     pub branch: String,
+    /// A shell command that readies the worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
     /// A shell command that must succeed in the worktree.
     pub check: Option<String>,
     /// Higher goes first.
@@ -48,12 +52,13 @@ impl Goal {
         let words = masked.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let slug: String = words.take(4).map(|word| format!("{:.12}-", word.to_ascii_lowercase())).collect();
         Ok(Self {
-            version: Version,
+            version: Version::FIRST,
             branch: format!("grump/{slug}{id}"),
             base: Worktree::head(&workspace).await?,
             id,
             text,
             workspace,
+            setup: None,
             check: None,
             priority: 0,
             created: Timestamp::now(),
@@ -61,7 +66,21 @@ impl Goal {
         })
     }
 
-    /// Sets a shell command that must succeed. It runs in the sandbox, with no approval.
+    /// Sets a shell command that runs in the new worktree before the work, to install what the check needs. It runs in
+    /// the sandbox, with no approval. What it leaves is not committed, and if it fails the goal is parked.
+    ///
+    /// ```no_run
+    /// # async fn make() -> Result<(), grump::daemon::DaemonError> {
+    /// let goal = grump::daemon::Goal::new("Fix the date picker.", "web").await?.setup("npm ci").check("npm test");
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn setup(self, command: impl Into<String>) -> Self {
+        Self { version: Version::NEWEST, setup: Some(command.into()), ..self }
+    }
+
+    /// Sets a shell command that must succeed. It runs in the sandbox, with no approval: once before the work, so that
+    /// the [report](super::GoalReport::verdict) can compare, and then whenever the model has finished.
     #[must_use]
     pub fn check(self, command: impl Into<String>) -> Self {
         Self { check: Some(command.into()), ..self }
@@ -84,6 +103,9 @@ impl Goal {
             return Err(DaemonError::InvalidGoal("a goal's id must be 1 to 64 of A-Z a-z 0-9 -".into()));
         }
         check_text("goal", &self.text)?;
+        if let Some(command) = &self.setup {
+            check_text("setup command", command)?;
+        }
         if let Some(command) = &self.check {
             check_text("check command", command)?;
         }

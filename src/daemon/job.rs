@@ -8,15 +8,16 @@ use futures::StreamExt;
 use grump_core::wording::Wording;
 use grump_core::{
     Agent, AgentError, CancelToken, Event, Mode, Origin, Outcome, Part, Run, Session, SessionError, Sessions,
-    mask_secrets,
 };
 use grump_tools::{Shell, Workspace, Worktree};
 
+use super::borrowing::Checkouts;
 use super::guard::Guard;
 use super::memory::ProjectMemory;
 use super::phase::{self, Phase};
+use super::prepare::Bench;
 use super::spending::Meter;
-use super::{CheckResult, Goal, GoalReport, Progress, Worker, disk, notes};
+use super::{CheckResult, CheckVerdict, Goal, GoalReport, Progress, Worker, disk, notes};
 use crate::Coding;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(600);
@@ -24,7 +25,7 @@ const SYSTEM_PROMPT: &str = "You work unattended, in a scratch copy of the proje
     Do not commit: that is done for you. End by saying what you changed and what you learned about the project.";
 
 /// Every error ends as the text of [`Progress::Error`].
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub(super) type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 pub(super) struct Job<'a> {
     worker: &'a Worker,
@@ -40,15 +41,19 @@ pub(super) struct Job<'a> {
 impl<'a> Job<'a> {
     pub(super) async fn open(worker: &'a Worker, goal: &'a Goal, cancel: &'a CancelToken) -> Result<Self> {
         goal.validate()?;
-        let folder = worker.worktrees.join(&goal.id);
-        let temp = worker.folder.join("temp").join(&goal.id);
+        let temp = worker.folders.temp(goal);
         disk::blocking(&temp, |path| disk::make_folder(path).map_err(disk::at(path))).await?;
-        let turn = worktree_turn(worker).await?;
-        let tree = Worktree::open(&goal.workspace, folder, &goal.branch, &goal.base).await?;
-        drop(turn);
+        let tree = worker.folders.open(goal).await?;
         let workspace = disk::blocking(tree.workspace(), |path| Ok(Workspace::open(path))).await??;
         // Otherwise commands could write anywhere in /tmp, and the user's repository may be there.
-        let shell = (worker.shell)(Shell::new(&workspace).timeout(COMMAND_LIMIT).temp_folder(&temp));
+        let mut shell = Shell::new(&workspace).timeout(COMMAND_LIMIT).temp_folder(&temp);
+        for (name, value) in with_checkouts(goal, &tree, Checkouts::variables).await? {
+            shell = match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        let shell = (worker.shell)(shell);
         let mut coding = for_goal(Coding::new(workspace).await?).shell(|_| shell.clone());
         if let Some(memory) = &worker.memory {
             coding = coding.memory(ProjectMemory(memory.clone()));
@@ -68,6 +73,19 @@ impl<'a> Job<'a> {
     pub(super) async fn advance(self) -> Result<Progress> {
         let id = self.goal.session();
         let allowed_repairs = self.worker.max_repairs.saturating_mul(self.goal.retries.saturating_add(1));
+        let session = self.session().await;
+        self.check_store(&session).await?;
+        let has_started = match session {
+            Err(SessionError::NotFound(_)) => false,
+            session => session.map(|_| true)?,
+        };
+        if let Some(reason) = self.bench().prepare(has_started).await? {
+            return Ok(if self.cancel.is_cancelled() {
+                Progress::Interrupted
+            } else {
+                Progress::Failed { reason, report: None }
+            });
+        }
         while !self.cancel.is_cancelled() {
             let session = self.session().await;
             self.check_store(&session).await?;
@@ -87,10 +105,10 @@ impl<'a> Job<'a> {
                     Phase::Retry(mode) => self.agent.run(phase::retry_prompt(self.goal)).mode(mode),
                     Phase::Stuck(outcome) => return Ok(gave_up(outcome)),
                     Phase::Check => {
-                        let check = tokio::select! {
-                            check = self.check() => check?,
-                            () = self.cancel.cancelled() => break,
-                        };
+                        let check = self.bench().check().await?;
+                        if self.cancel.is_cancelled() {
+                            break;
+                        }
                         match check {
                             Some(check) if !check.passed && phase::repairs(&session) < allowed_repairs => {
                                 self.agent.run(phase::repair_prompt(self.goal, &check))
@@ -151,29 +169,37 @@ impl<'a> Job<'a> {
         })
     }
 
-    async fn check(&self) -> Result<Option<CheckResult>> {
-        let Some(command) = &self.goal.check else { return Ok(None) };
-        let ran = self.shell.run(command).await?;
-        let output = mask_secrets(&ran.text).into();
-        Ok(Some(CheckResult { passed: ran.exit_code == Some(0), exit_code: ran.exit_code, output }))
+    fn bench(&self) -> Bench<'_> {
+        let record = self.temp.with_extension("first-check");
+        Bench { goal: self.goal, tree: &self.tree, shell: &self.shell, cancel: self.cancel, record }
     }
 
     /// Each step may be repeated after a crash. Work that fails its check is committed too, so that it can be read.
     async fn finish(self, session: Session, check: Option<CheckResult>) -> Result<Progress> {
         let repairs = phase::repairs(&session);
+        let written = phase::written_files(&session);
+        let check_before = self.bench().first_check().await?;
         let mut report = Box::new(GoalReport {
             branch: self.goal.branch.clone(),
             commit: self.tree.commit(&notes::commit_message(self.goal, &session.text, check.as_ref())).await?,
             changes: self.tree.changes().await?,
+            verdict: check_before.as_ref().zip(check.as_ref()).map(|(before, after)| CheckVerdict::of(before, after)),
             check,
+            check_before,
             text: session.text,
             usage: session.usage,
             cost: session.cost,
             worktree: Some(self.tree.workspace().to_owned()),
         });
         if report.check.as_ref().is_some_and(|check| !check.passed) {
-            let reason = format!("the check still fails; repairs tried: {repairs}");
-            return Ok(Progress::Failed { reason, report: Some(report) });
+            return Ok(Progress::Failed { reason: notes::failure(self.goal, &report, repairs), report: Some(report) });
+        }
+        let changes = report.changes.clone();
+        if report.check.is_some()
+            && let Some(borrowed) = with_checkouts(self.goal, &self.tree, move |both| both.borrowed(&changes)).await?
+        {
+            report.verdict = Some(CheckVerdict::Borrowed);
+            return Ok(Progress::Failed { reason: notes::borrowed(&borrowed), report: Some(report) });
         }
         if let Some(memory) = &self.worker.memory
             && let Err(error) = memory.remember(notes::memory(self.goal, &report)).await
@@ -181,12 +207,11 @@ impl<'a> Job<'a> {
             (self.worker.watcher)(self.goal, &Event::warning(format!("this goal was not remembered: {error}")));
         }
         // The goal is done even if tidying fails, and then the report names what is left.
-        let turn = worktree_turn(self.worker).await?;
-        let is_removed = self.tree.remove().await.unwrap_or(false);
-        drop(turn);
-        if is_removed {
-            report.worktree = None;
-            let _ = disk::blocking(&self.temp, |path| std::fs::remove_dir_all(path).map_err(disk::at(path))).await;
+        match self.worker.folders.discard(self.goal, self.tree, written).await {
+            Some(reason) => {
+                (self.worker.watcher)(self.goal, &Event::warning(format!("the worktree is kept: {reason}")))
+            }
+            None => report.worktree = None,
         }
         Ok(Progress::Done(report))
     }
@@ -203,9 +228,13 @@ pub fn tool_names(folder: Workspace) -> Vec<String> {
     for_goal(Coding::unread(folder)).tool_names()
 }
 
-/// Git fails to add a worktree if it meets the record of another that is half made or half deleted.
-async fn worktree_turn(worker: &Worker) -> Result<disk::Lock> {
-    Ok(disk::blocking(&worker.folder.join("worktrees.lock"), disk::Lock::wait).await?)
+async fn with_checkouts<T: Send + 'static>(
+    goal: &Goal,
+    tree: &Worktree,
+    look: impl FnOnce(&Checkouts) -> T + Send + 'static,
+) -> Result<T> {
+    let goal = goal.clone();
+    Ok(disk::blocking(tree.folder(), |tree| Ok(look(&Checkouts::new(goal, tree)))).await?)
 }
 
 fn gave_up(outcome: Outcome) -> Progress {

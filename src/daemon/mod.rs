@@ -13,24 +13,34 @@
 //! # Ok(()) }
 //! ```
 
+mod borrowing;
+mod clean;
 mod control;
 mod disk;
+mod environments;
 mod error;
+mod folders;
 mod goal;
 mod guard;
 mod job;
 mod memory;
 mod notes;
 mod phase;
+mod prepare;
 mod queue;
 mod schedule;
 mod spending;
 mod state;
 mod transitions;
+mod verdict;
 mod worker;
 
+pub use clean::Cleaned;
+#[cfg(feature = "temporal")]
+pub(crate) use clean::check_ended;
 pub use control::Daemon;
 pub use error::DaemonError;
+pub(crate) use folders::Folders;
 pub use goal::Goal;
 #[doc(hidden)]
 pub use job::tool_names;
@@ -38,4 +48,5 @@ pub(crate) use state::Progress;
 pub use state::{CheckResult, GoalReport, GoalState, GoalStatus};
 #[cfg(feature = "temporal")]
 pub(crate) use transitions::{after, wrong_state};
+pub use verdict::CheckVerdict;
 pub use worker::Worker;

@@ -1,8 +1,10 @@
-//! What a goal leaves behind in words: a commit message and one memory.
+//! What a goal leaves behind in words: a commit message, one memory, and why it was parked.
+
+use std::path::Path;
 
 use grump_core::{NewMemory, Scope, mask_secrets};
 
-use super::{CheckResult, Goal, GoalReport};
+use super::{CheckResult, CheckVerdict, Goal, GoalReport};
 
 /// The project is the user's folder, and never the worktree, so that `grump run` and later goals see the same memories.
 /// A session goes on only in its own scope, so narrowing it keeps any agent in that folder from resuming the goal.
@@ -33,6 +35,25 @@ pub(super) fn memory(goal: &Goal, report: &GoalReport) -> NewMemory {
     memory.scope.session = None;
     memory.is_run_note = true;
     memory
+}
+
+pub(super) fn failure(goal: &Goal, report: &GoalReport, repairs: u32) -> String {
+    let never_ran = report.verdict == Some(CheckVerdict::NeverRan);
+    let problem = if never_ran { "never could run" } else { "still fails" };
+    let mut reason = format!("the check {problem}; repairs tried: {repairs}");
+    if goal.setup.is_none() && (never_ran || report.check_before == report.check) {
+        reason += ". A worktree has no virtual environment or node_modules; if the check needs one, add the goal again \
+            with a setup command";
+    }
+    reason
+}
+
+pub(super) fn borrowed(environment: &Path) -> String {
+    format!(
+        "the check passed, but {} leads to your own copy of the changed code, so that shows nothing about the branch; \
+         add the goal again with a setup command that installs the project in the worktree",
+        environment.display()
+    )
 }
 
 fn brief(text: &str, max_chars: usize) -> String {

@@ -1,5 +1,8 @@
 //! What comes next for a goal, going by its journal alone.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use grump_core::wording::{REPAIR_PROMPT, RETRY_PROMPT, Wording};
 use grump_core::{Message, Mode, Origin, Outcome, Part, RefusedBy, ResultKind, Role, Session, SessionStatus};
 
@@ -41,6 +44,15 @@ pub(super) fn tried_early(session: &Session) -> bool {
     results.any(|result| result.kind() == ResultKind::Refused(RefusedBy::Mode))
 }
 
+/// The files that the model changed with the file tools, as it named them.
+pub(super) fn written_files(session: &Session) -> Vec<PathBuf> {
+    let results = session.messages.iter().flat_map(|message| message.tool_results());
+    let writes = results.filter(|result| !result.is_error && matches!(&*result.name, "write_file" | "edit_file"));
+    let ids: HashSet<_> = writes.map(|result| &result.call_id).collect();
+    let calls = session.messages.iter().flat_map(|message| message.tool_calls()).filter(|call| ids.contains(&call.id));
+    calls.filter_map(|call| Some(call.parsed_arguments().ok()?["path"].as_str()?.into())).collect()
+}
+
 pub(super) fn repairs(session: &Session) -> u32 {
     count(session, REPAIR_PROMPT)
 }
@@ -75,10 +87,14 @@ pub(super) fn redo_notice() -> Part {
 }
 
 fn task(goal: &Goal) -> String {
-    match &goal.check {
-        Some(command) => format!("{}\n\nWhen you finish, this command must succeed: {command}", goal.text),
-        None => goal.text.clone(),
+    let mut task = goal.text.clone();
+    if let Some(command) = &goal.setup {
+        task += &format!("\n\nThis command has been run to set the project up: {command}");
     }
+    if let Some(command) = &goal.check {
+        task += &format!("\n\nWhen you finish, this command must succeed: {command}");
+    }
+    task
 }
 
 /// Compaction keeps only the latest prompt word for word, so each one repeats the goal.
@@ -87,7 +103,7 @@ fn reminder(goal: &Goal) -> String {
 }
 
 fn about(name: &str, goal: &Goal) -> Wording {
-    Wording::named(name).quoting([&goal.text]).quoting(&goal.check)
+    Wording::named(name).quoting([&goal.text]).quoting(&goal.setup).quoting(&goal.check)
 }
 
 fn prompt(text: String, origin: Origin, wording: Wording) -> Message {

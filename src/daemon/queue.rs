@@ -1,10 +1,13 @@
 //! The queue on disk: a file for each goal, one lock for changing any of them, and a lease for working each.
 
 use std::cmp::Reverse;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, Lock};
-use super::{DaemonError, GoalState, GoalStatus};
+use super::{DaemonError, Goal, GoalState, GoalStatus};
+
+const DELETED: &str = "deleted";
 
 /// The queue, while this process alone may read and change it.
 pub(super) struct Queue {
@@ -45,13 +48,35 @@ impl Queue {
     }
 
     /// Removes a goal's file, whatever it holds, and gives the goal's id.
-    pub(super) fn delete(&self, prefix: &str) -> Result<String, DaemonError> {
+    pub(super) fn delete(&self, prefix: &str, worktrees: &Path) -> Result<String, DaemonError> {
         let id = self.full_id(prefix)?;
         let running = || DaemonError::WrongState(format!("the goal {id} is running; cancel it first"));
         let _lease = self.lease(&id)?.ok_or_else(running)?;
         let path = self.path(&id, "json");
-        std::fs::remove_file(&path).map_err(disk::at(&path))?;
+        // Only this file says which repository and branch its worktree belongs to.
+        let has_worktree = worktrees.join(&id).exists();
+        if has_worktree { fs::rename(&path, self.path(&id, DELETED)) } else { fs::remove_file(&path) }
+            .map_err(disk::at(&path))?;
         Ok(id)
+    }
+
+    /// A goal that was deleted while it had a worktree.
+    pub(super) fn deleted(&self, id: &str) -> Option<Goal> {
+        let status: GoalStatus = disk::read(&self.path(id, DELETED)).ok()??;
+        Some(status.goal).filter(|goal| goal.id == id)
+    }
+
+    /// Notes that a goal's worktree is gone.
+    pub(super) fn forget_worktree(&self, id: &str) -> Result<(), DaemonError> {
+        let Ok(mut status) = self.get(id) else {
+            let path = self.path(id, DELETED);
+            return if path.exists() { fs::remove_file(&path).map_err(disk::at(&path)) } else { Ok(()) };
+        };
+        match &mut status.state {
+            GoalState::Done { report } | GoalState::Parked { report: Some(report), .. } => report.worktree = None,
+            _ => return Ok(()),
+        }
+        self.put(&status)
     }
 
     fn full_id(&self, prefix: &str) -> Result<String, DaemonError> {

@@ -7,8 +7,8 @@ use grump_core::{ApprovalRequest, Timestamp, Usage};
 use grump_tools::FileChange;
 use serde::{Deserialize, Serialize};
 
-use super::Goal;
 use super::disk::Version;
+use super::{CheckVerdict, Goal};
 
 /// A goal in the queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ pub enum GoalState {
         /// The work, if it got as far as a commit.
         report: Option<Box<GoalReport>>,
     },
-    /// The user stopped it. Its worktree is kept.
+    /// The user stopped it. Its worktree is kept, until it is [cleaned](super::Daemon::clean).
     Cancelled,
     /// The work is on its branch.
     #[non_exhaustive]
@@ -69,6 +69,12 @@ pub enum GoalState {
         /// What it came to.
         report: Box<GoalReport>,
     },
+}
+
+impl GoalState {
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self, Self::Done { .. } | Self::Parked { .. } | Self::Cancelled)
+    }
 }
 
 impl fmt::Display for GoalState {
@@ -123,6 +129,12 @@ pub struct GoalReport {
     pub changes: Vec<FileChange>,
     /// The last check, if the goal has one.
     pub check: Option<CheckResult>,
+    /// The check as it ran before the work. There is none for a goal that an earlier release started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check_before: Option<CheckResult>,
+    /// What the two checks show.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<CheckVerdict>,
     /// The model's last words.
     pub text: String,
     /// The tokens of the whole goal.

@@ -10,7 +10,7 @@ const BACK_OFF_MINUTES: [i64; 3] = [1, 5, 25];
 
 impl GoalStatus {
     pub(crate) fn queued(goal: Goal) -> Self {
-        Self { version: Version, goal, state: GoalState::Queued, failures: 0 }
+        Self { version: Version::FIRST, goal, state: GoalState::Queued, failures: 0 }
     }
 
     /// Readies it for the user's retry, and gives its next state.

@@ -11,7 +11,7 @@ use grump_tools::Shell;
 
 use super::job::Job;
 use super::spending::Cap;
-use super::{Goal, Progress};
+use super::{Folders, Goal, Progress};
 
 const LEDGER: &str = "spending.json";
 
@@ -23,8 +23,7 @@ type Watcher = Arc<dyn Fn(&Goal, &Event) + Send + Sync>;
 #[derive(Clone)]
 #[must_use]
 pub struct Worker {
-    pub(super) folder: PathBuf,
-    pub(super) worktrees: PathBuf,
+    pub(super) folders: Folders,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) sessions: Arc<dyn SessionStore>,
     pub(super) memory: Option<Arc<dyn MemoryStore>>,
@@ -46,8 +45,7 @@ impl Worker {
         let folder = folder.into();
         Self {
             cap: Cap { ledger: folder.join(LEDGER), usd: 10.0, tokens: 20_000_000, clock: Arc::new(SystemClock) },
-            worktrees: folder.join("worktrees"),
-            folder,
+            folders: Folders::under(folder),
             provider: Arc::new(provider),
             sessions: Arc::new(sessions),
             memory: None,
@@ -70,7 +68,8 @@ impl Worker {
         Self { approver: Arc::new(approver), ..self }
     }
 
-    /// Changes the shell that runs the model's commands and the check. Its time limit starts at 10 minutes.
+    /// Changes the shell that runs the model's commands, the set-up and the check.
+    /// Its time limit starts at 10 minutes.
     pub fn shell(self, change: impl Fn(Shell) -> Shell + Send + Sync + 'static) -> Self {
         Self { shell: Arc::new(change), ..self }
     }
@@ -128,16 +127,9 @@ impl Worker {
 
 #[cfg(feature = "temporal")]
 impl Worker {
-    pub(crate) fn in_folders(mut self, folder: PathBuf, worktrees: PathBuf) -> Self {
-        self.cap.ledger = folder.join(LEDGER);
-        Self { folder, worktrees, ..self }
-    }
-
-    /// The sole right to work `goal`, unless another worker has it. A session's claim lasts only for a run, and a worker
-    /// that Temporal has given up on may still be in the goal's check or commit.
-    pub(crate) async fn lease(&self, goal: &Goal) -> Result<Option<impl Send + use<>>, super::DaemonError> {
-        goal.validate()?;
-        super::disk::blocking(&self.folder.join("leases").join(&goal.id), super::disk::Lock::if_free).await
+    pub(crate) fn in_folders(mut self, folders: Folders) -> Self {
+        self.cap.ledger = folders.records.join(LEDGER);
+        Self { folders, ..self }
     }
 
     pub(crate) async fn is_at_cap(&self) -> Result<bool, super::DaemonError> {
@@ -148,6 +140,6 @@ impl Worker {
 impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let model = self.provider.info().name();
-        f.debug_struct("Worker").field("folder", &self.folder).field("model", &model).finish_non_exhaustive()
+        f.debug_struct("Worker").field("folder", &self.folders.records).field("model", &model).finish_non_exhaustive()
     }
 }

@@ -13,7 +13,7 @@ use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use super::FleetBuilder;
-use super::folders::{self, Folders};
+use super::folders;
 use super::payloads::{CallDecision, excerpt, fingerprint, slim};
 use crate::daemon::{GoalState, GoalStatus, Progress, Worker, after};
 
@@ -69,17 +69,14 @@ impl Activities {
 
 impl Activities {
     async fn advance(&self, status: &GoalStatus, cancel: &CancelToken) -> Result<Progress, Fault> {
-        let Folders { records, worktrees } = match (self.settings.folder.clone(), status.goal.clone()) {
-            (Some(folder), _) => Folders { worktrees: folder.join("worktrees"), records: folder },
-            (None, goal) => tokio::task::spawn_blocking(move || folders::in_repository(&goal)).await??,
-        };
-        let worker = self.worker.clone().in_folders(records, worktrees);
+        let folders = folders::of(&status.goal, self.settings.folder.clone()).await?;
+        let worker = self.worker.clone().in_folders(folders.clone());
         if let GoalState::Held { reason } = &status.state
             && worker.is_at_cap().await?
         {
             return Ok(Progress::Held(reason.clone()));
         }
-        let _lease = worker.lease(&status.goal).await?.ok_or_else(|| SessionError::Busy(status.goal.session()))?;
+        let _lease = folders.lease(&status.goal).await?.ok_or_else(|| SessionError::Busy(status.goal.session()))?;
         (self.settings.watcher)(&GoalStatus { state: GoalState::Running, ..status.clone() });
         worker.try_work(&status.goal, cancel).await
     }

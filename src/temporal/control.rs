@@ -12,9 +12,9 @@ use temporalio_client::{
 use temporalio_common::Priority;
 
 use super::payloads::{Record, Ticket, excerpt, fingerprint};
-use super::workflow::{GoalWorkflow, has_ended, memo};
-use super::{FleetBuilder, failed};
-use crate::daemon::{DaemonError, Goal, GoalState, GoalStatus, wrong_state};
+use super::workflow::{GoalWorkflow, memo};
+use super::{FleetBuilder, failed, folders};
+use crate::daemon::{Cleaned, DaemonError, Goal, GoalState, GoalStatus, check_ended, wrong_state};
 
 /// Only a worker can answer a query, and none may be up.
 const QUERY_LIMIT: Duration = Duration::from_secs(3);
@@ -32,9 +32,8 @@ impl Fleet {
     /// Queues a goal and gives its id. Temporal has five priorities, so one past -2 or 2 counts as that.
     pub async fn add(&self, goal: Goal) -> Result<String, DaemonError> {
         goal.validate()?;
-        if goal.check.iter().chain([&goal.text]).any(|text| mask_secrets(text) != *text) {
-            let problem =
-                "the goal or its check seems to hold a key, which Temporal would keep as plain text; take it out";
+        if goal.check.iter().chain(&goal.setup).chain([&goal.text]).any(|text| mask_secrets(text) != *text) {
+            let problem = "the goal or one of its commands seems to hold a key, which Temporal would keep as plain text; take it out";
             return Err(DaemonError::InvalidGoal(problem.into()));
         }
         let id = goal.id.clone();
@@ -73,7 +72,7 @@ impl Fleet {
         let status = self.find(id).await?.status;
         match status.state {
             GoalState::Cancelled => return Ok(status),
-            ref state if has_ended(state) => return Err(wrong_state(&status, "cancel")),
+            ref state if state.has_ended() => return Err(wrong_state(&status, "cancel")),
             _ => {}
         }
         let handle = self.handle(self.workflow_id(&status.goal.id));
@@ -92,6 +91,26 @@ impl Fleet {
         let status = record.status.clone();
         self.start(record, WorkflowIdReusePolicy::AllowDuplicate, WorkflowIdConflictPolicy::TerminateExisting).await?;
         Ok(status)
+    }
+
+    /// As [`Daemon::clean`](crate::daemon::Daemon::clean), for the goals within the namespace's retention whose
+    /// repositories this machine has mounted. Their reports go on naming the worktrees.
+    pub async fn clean(&self, id: Option<&str>) -> Result<Vec<Cleaned>, DaemonError> {
+        let goals = match id {
+            Some(id) => vec![check_ended(self.find(id).await?.status)?],
+            None => self.records().await?.into_iter().map(|record| record.status).collect(),
+        };
+        let mut cleaned = Vec::new();
+        for GoalStatus { goal, .. } in goals.into_iter().filter(|status| status.state.has_ended()) {
+            let folders = match folders::of(&goal, self.settings.folder.clone()).await {
+                Err(_) if id.is_none() => continue,
+                found => found?,
+            };
+            if let Some(_lease) = folders.lease(&goal).await? {
+                cleaned.extend(folders.clean(&goal).await?);
+            }
+        }
+        Ok(cleaned)
     }
 
     /// Wakes a goal whose calls were answered in its session, where any process can do so without Temporal.

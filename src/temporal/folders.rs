@@ -3,16 +3,20 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::daemon::Goal;
+use crate::daemon::{DaemonError, Folders, Goal};
 
-pub(super) struct Folders {
-    /// For leases and the record of spending.
-    pub(super) records: PathBuf,
-    pub(super) worktrees: PathBuf,
+/// `named` is the fleet's folder, if it has one.
+pub(super) async fn of(goal: &Goal, named: Option<PathBuf>) -> Result<Folders, DaemonError> {
+    if let Some(folder) = named {
+        return Ok(Folders::under(folder));
+    }
+    let (path, goal) = (goal.workspace.clone(), goal.clone());
+    let found = tokio::task::spawn_blocking(move || in_repository(&goal)).await.map_err(io::Error::other).flatten();
+    found.map_err(|cause| DaemonError::Storage { path, cause })
 }
 
 /// Worktrees lie outside `.git`, since tools such as Jest pass over any path that has it.
-pub(super) fn in_repository(goal: &Goal) -> io::Result<Folders> {
+fn in_repository(goal: &Goal) -> io::Result<Folders> {
     let Some(root) = goal.workspace.ancestors().find(|folder| folder.join(".git").exists()) else {
         let problem = format!("this worker finds no repository at {}; mount it there", goal.workspace.display());
         return Err(io::Error::other(problem));
@@ -20,7 +24,7 @@ pub(super) fn in_repository(goal: &Goal) -> io::Result<Folders> {
     let records = git_folder(root)?.join("grump");
     // The first release put it there.
     if records.join("worktrees").join(&goal.id).exists() {
-        return Ok(Folders { worktrees: records.join("worktrees"), records });
+        return Ok(Folders::under(records));
     }
     let worktrees = root.join(".grump-worktrees");
     std::fs::create_dir_all(&worktrees)?;

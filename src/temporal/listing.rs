@@ -11,7 +11,6 @@ use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
 use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 
 use super::payloads::{MEMO, Record};
-use super::workflow::has_ended;
 use super::{Fleet, failed};
 use crate::daemon::{DaemonError, GoalState, GoalStatus};
 
@@ -77,7 +76,7 @@ impl Fleet {
         let mut record = read(&run.memo())?;
         let state = &mut record.status.state;
         match run.raw().pending_activities.first() {
-            _ if has_ended(state) => {}
+            _ if state.has_ended() => {}
             // Someone ended it with Temporal's own tools.
             _ if run.close_time().is_some() && run.status() != WorkflowExecutionStatus::ContinuedAsNew => {
                 *state = GoalState::Cancelled;

@@ -66,7 +66,7 @@ pub(super) fn slim(mut progress: Progress) -> Progress {
 
 fn slim_report(report: &mut GoalReport) {
     report.text = excerpt(&report.text);
-    if let Some(check) = &mut report.check {
+    for check in report.check.iter_mut().chain(&mut report.check_before) {
         check.output = excerpt(&check.output);
     }
     if report.changes.len() > MAX_CHANGES {

@@ -10,7 +10,7 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
 
 use super::activities::{Activities, HEARTBEAT};
-use super::workflow::{GoalWorkflow, has_ended};
+use super::workflow::GoalWorkflow;
 use super::{Fleet, failed};
 use crate::daemon::{DaemonError, GoalState, GoalStatus, Worker};
 
@@ -53,7 +53,7 @@ impl Fleet {
         for record in &records {
             self.wake_if_answered(record).await?;
         }
-        let ended = records.into_iter().filter(|record| has_ended(&record.status.state));
+        let ended = records.into_iter().filter(|record| record.status.state.has_ended());
         let ended: HashSet<_> = ended.map(|record| record.status.goal.id).collect();
         let idle = async {
             let can_go_on = |state: &GoalState| matches!(state, GoalState::Queued | GoalState::Running);

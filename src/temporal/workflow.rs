@@ -43,7 +43,7 @@ impl GoalWorkflow {
     #[run(name = "grump-goal")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<()> {
         let mut record = ctx.state(|goal| goal.record.clone());
-        while !has_ended(&record.status.state) {
+        while !record.status.state.has_ended() {
             let is_long = ctx.history_length() > MAX_HISTORY_EVENTS || ctx.continue_as_new_suggested();
             if is_long && ctx.state(|goal| goal.decided.is_none() && !goal.is_cancelled) {
                 let options = ContinueAsNewOptions::builder().memo(memo(&record)).build();
@@ -142,10 +142,6 @@ fn options() -> ActivityOptions {
 fn now(ctx: &WorkflowContext<GoalWorkflow>) -> Timestamp {
     let since_epoch = ctx.workflow_time().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
     Timestamp::from_unix_millis(since_epoch.as_millis().try_into().unwrap_or_default())
-}
-
-pub(super) fn has_ended(state: &GoalState) -> bool {
-    matches!(state, GoalState::Done { .. } | GoalState::Parked { .. } | GoalState::Cancelled)
 }
 
 pub(super) fn memo(record: &Record) -> MemoValues {

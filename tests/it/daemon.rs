@@ -1,5 +1,8 @@
 //! The daemon's queue, approvals, checks and spending.
 
+mod setup;
+mod worktrees;
+
 use std::time::Duration;
 
 use grump::daemon::{DaemonError, GoalState};

@@ -96,3 +96,14 @@ pub fn report(status: &GoalStatus) -> &GoalReport {
     let GoalState::Done { report, .. } = &status.state else { panic!("{status:#?}") };
     report
 }
+
+/// The reason, and the report if there is one.
+#[track_caller]
+pub fn parked(status: &GoalStatus) -> (&str, Option<&GoalReport>) {
+    let GoalState::Parked { reason, report, .. } = &status.state else { panic!("{status:#?}") };
+    (reason, report.as_deref())
+}
+
+pub fn paths(report: &GoalReport) -> Vec<&str> {
+    report.changes.iter().map(|change| change.path.as_str()).collect()
+}

@@ -1,5 +1,8 @@
 //! A second checkout of a repository, on a scratch branch.
 
+mod leftovers;
+
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,7 +10,8 @@ use std::path::{Path, PathBuf};
 use grump_core::{CancelToken, ToolError};
 use serde::{Deserialize, Serialize};
 
-use super::runner::{Git, os_string, records};
+use super::repository::names;
+use super::runner::{Git, os_string, pathspec, records};
 use super::worktree_files::{self as files, UNFINISHED};
 
 /// A git worktree on a branch `grump/…`, where an agent works without touching the user's checkout.
@@ -138,10 +142,18 @@ impl Worktree {
         &self.workspace
     }
 
-    /// Commits every change that git does not ignore. Gives the branch's latest commit, unless that is still the base.
+    /// The top of this tree.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Commits every change that git does not ignore, apart from a [set-up's](Self::mark_set_up).
+    /// Gives the branch's latest commit, unless that is still the base.
     pub async fn commit(&self, message: &str) -> Result<Option<String>, WorktreeError> {
         let mut git = self.git();
-        text(&git, &["add", "--all"]).await?;
+        let left_out = self.left_by_setup().await?.into_iter().map(|path| pathspec(":(exclude,literal)", &path));
+        value(&git, Vec::from_iter(["add", "--all", "--", "."].map(OsString::from).into_iter().chain(left_out)))
+            .await?;
         let tree = text(&git, &["write-tree"]).await?;
         let tip = text(&git, &["rev-parse", "--verify", &self.reference]).await?;
         if tree == text(&git, &["rev-parse", "--verify", &format!("{tip}^{{tree}}")]).await? {
@@ -179,21 +191,58 @@ impl Worktree {
     ///
     /// An ignored file keeps the folder, unless it is in a cache marked by a `CACHEDIR.TAG`, as Cargo's `target` is.
     pub async fn remove(self) -> Result<bool, WorktreeError> {
+        let status = ["status", "--porcelain=v1", "-z", "-uall", "--ignored=matching", "--ignore-submodules=dirty"];
+        let mut ignored = Vec::new();
+        for record in records(&self.git().output(status).await.map_err(failed)?) {
+            let Some(path) = record.strip_prefix(b"!! ") else { return Ok(false) };
+            ignored.push(os_string(path));
+        }
+        let all_are_caches =
+            move |folder: &Path| Ok(ignored.iter().all(|path| folder.join(path).join("CACHEDIR.TAG").exists()));
+        Ok(on_disk(&self.folder, all_are_caches).await? && self.discard(Vec::new()).await?.is_none())
+    }
+
+    /// Deletes the folder with all that is not committed, or gives a reason to keep it. One reason is that git does not
+    /// track a file of `wanted`, whose paths are absolute or from the [`workspace`](Self::workspace).
+    pub async fn discard(self, wanted: Vec<PathBuf>) -> Result<Option<String>, WorktreeError> {
+        if let Some(reason) = self.reason_to_keep().await? {
+            return Ok(Some(reason));
+        }
+        let workspace = self.workspace.clone();
+        let find = move |folder: &Path| {
+            let real = wanted.iter().filter_map(|path| workspace.join(path).canonicalize().ok());
+            Ok(real.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned())).collect())
+        };
+        let mut untracked: BTreeSet<PathBuf> = on_disk(&self.folder, find).await?;
+        let tick_off = |name: &[u8]| _ = untracked.remove(Path::new(&os_string(name)));
+        self.git().each_record(["ls-files", "-z"], tick_off).await.map_err(failed)?;
+        if !untracked.is_empty() {
+            return Ok(Some(format!("the branch does not hold {}", names(&untracked))));
+        }
+        on_disk(&self.folder, move |folder| files::discard(&self.git_dir, folder)).await.map(|()| None)
+    }
+
+    /// Why the folder may hold work that no commit on the branch can save.
+    pub async fn reason_to_keep(&self) -> Result<Option<String>, WorktreeError> {
         let git = self.git();
         if text(&git, &["rev-parse", "--symbolic-full-name", "HEAD"]).await? != self.reference {
-            return Ok(false);
+            return Ok(Some("it is no longer on its branch".into()));
         }
-        let status = ["status", "--porcelain=v1", "-z", "-uall", "--ignored=matching", "--ignore-submodules=dirty"];
-        let mut caches = Vec::new();
-        for record in records(&git.output(status).await.map_err(failed)?) {
-            let Some(ignored) = record.strip_prefix(b"!! ") else { return Ok(false) };
-            caches.push(os_string(ignored));
-        }
-        let index = git.output(["ls-files", "-z", "--stage"]).await.map_err(failed)?;
-        let nested = records(&index).filter(|record| record.starts_with(b"160000 "));
-        let nested: Vec<_> =
-            nested.filter_map(|record| record.splitn(2, |byte| *byte == b'\t').nth(1)).map(os_string).collect();
-        on_disk(&self.folder, move |folder| files::remove_unless_needed(&self.git_dir, folder, &caches, &nested)).await
+        let mut nested = Vec::new();
+        let note = |record: &[u8]| {
+            let name = record.splitn(2, |byte| *byte == b'\t').nth(1).filter(|_| record.starts_with(b"160000 "));
+            nested.extend(name.map(|name| PathBuf::from(os_string(name))));
+        };
+        git.each_record(["ls-files", "-z", "--stage"], note).await.map_err(failed)?;
+        let lock = self.git_dir.join("locked");
+        on_disk(&self.folder, move |folder| {
+            nested.retain(|path| !matches!(folder.join(path).join(".git").try_exists(), Ok(false)));
+            if !nested.is_empty() {
+                return Ok(Some(format!("it holds another repository, in {}", names(&nested))));
+            }
+            Ok(lock.try_exists()?.then(|| "it is locked".to_owned()))
+        })
+        .await
     }
 
     fn git(&self) -> Git {

@@ -1,6 +1,5 @@
 //! A worktree's two folders: the checkout, and git's record of it in the repository's `worktrees`.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -34,21 +33,9 @@ pub(super) fn finish(repository: &Path, folder: &Path) -> io::Result<PathBuf> {
     Ok(record)
 }
 
-pub(super) fn remove_unless_needed(
-    record: &Path,
-    folder: &Path,
-    ignored: &[OsString],
-    nested_repositories: &[OsString],
-) -> io::Result<bool> {
-    let holds = |path: &OsString, name| folder.join(path).join(name).try_exists();
-    let is_needed = ignored.iter().any(|path| !matches!(holds(path, "CACHEDIR.TAG"), Ok(true)))
-        || nested_repositories.iter().any(|path| !matches!(holds(path, ".git"), Ok(false)))
-        || record.join("locked").try_exists()?;
-    if !is_needed {
-        fs::write(record.join("locked"), UNFINISHED)?;
-        delete(record, folder)?;
-    }
-    Ok(!is_needed)
+pub(super) fn discard(record: &Path, folder: &Path) -> io::Result<()> {
+    fs::write(record.join("locked"), UNFINISHED)?;
+    delete(record, folder)
 }
 
 fn delete(record: &Path, folder: &Path) -> io::Result<()> {

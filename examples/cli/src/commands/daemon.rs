@@ -19,7 +19,7 @@ use crate::flags::model::ModelFlags;
 use crate::home::Home;
 use crate::projects::ByProject;
 use crate::status::{Status, UsageError};
-use crate::terminal::goal::show;
+use crate::terminal::goal::{show, show_cleaned};
 use crate::terminal::output;
 
 #[derive(clap::Args)]
@@ -42,7 +42,10 @@ enum Action {
         /// The project's folder, in a git repository
         #[arg(long, value_name = "DIR", default_value = ".")]
         workspace: PathBuf,
-        /// A shell command that must succeed
+        /// A shell command that readies the goal's worktree before the work, such as `npm ci`
+        #[arg(long, value_name = "CMD")]
+        setup: Option<String>,
+        /// A shell command that must succeed. It also runs once before the work
         #[arg(long, value_name = "CMD")]
         check: Option<String>,
         /// Higher goes first
@@ -71,10 +74,15 @@ enum Action {
         /// A goal's id or its start
         id: String,
     },
-    /// Take a goal out of the local queue, even if its file is damaged. Its worktree is kept
+    /// Take a goal out of the local queue, even if its file is damaged. Its worktree is kept until `clean`
     Delete {
         /// A goal's id or its start
         id: String,
+    },
+    /// Remove the worktrees of goals that have ended. What is not committed or ignored goes to the goal's branch first
+    Clean {
+        /// A goal's id or its start. The default is all
+        id: Option<String>,
     },
     /// Queue a parked or cancelled goal again
     Retry {
@@ -123,8 +131,11 @@ impl DaemonCommand {
         let queue = self.queue.open(&home, jobs, move |status| drop(show(status, json))).await?;
         let goals = match self.action {
             Action::Run(run) => return run.execute(&queue, &home, cancel).await,
-            Action::Add { goal, workspace, check, priority } => {
+            Action::Add { goal, workspace, setup, check, priority } => {
                 let mut goal = Goal::new(goal, workspace).await?;
+                if let Some(command) = setup {
+                    goal = goal.setup(command);
+                }
                 if let Some(command) = check {
                     goal = goal.check(command);
                 }
@@ -136,6 +147,7 @@ impl DaemonCommand {
                 vec![ask!(queue.get(&id).await)?]
             }
             Action::List => return list(&queue, json).await,
+            Action::Clean { id } => return clean(&queue, id.as_deref(), json).await,
             Action::Delete { id } => {
                 let id = queue.delete(&id).await?;
                 if json {
@@ -245,6 +257,15 @@ async fn list(queue: &Queue, json: bool) -> Result<Status> {
         }
     }
     Ok(status)
+}
+
+async fn clean(queue: &Queue, id: Option<&str>, json: bool) -> Result<Status> {
+    let cleaned = ask!(queue.clean(id).await)?;
+    if cleaned.is_empty() {
+        output::note("There is no worktree to remove.");
+    }
+    cleaned.iter().try_for_each(|cleaned| show_cleaned(cleaned, json))?;
+    Ok(if cleaned.iter().any(|cleaned| cleaned.kept.is_some()) { Status::Failed } else { Status::Completed })
 }
 
 fn is_waiting(status: &GoalStatus) -> bool {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use grump::ApprovalRequest;
-use grump::daemon::{GoalReport, GoalState, GoalStatus};
+use grump::daemon::{Cleaned, GoalReport, GoalState, GoalStatus};
 
 use super::output;
 
@@ -18,10 +18,26 @@ pub fn show(status: &GoalStatus, json: bool) -> Result<()> {
         GoalState::Waiting { pending, .. } => pending.iter().try_for_each(show_request),
         GoalState::Held { reason, .. } => detail(&format!("{reason} (see --max-daily-cost and --max-daily-tokens)")),
         GoalState::Retrying { reason, at, .. } => detail(&format!("next try at {at}, after: {reason}")),
-        GoalState::Parked { reason, report, .. } => detail(reason).and(report.as_deref().map_or(Ok(()), show_report)),
+        GoalState::Parked { reason, report, .. } => {
+            let (cause, output) = reason.split_once('\n').unwrap_or((reason, ""));
+            detail(cause)?;
+            if !output.is_empty() {
+                quote(output)?;
+            }
+            report.as_deref().map_or(Ok(()), show_report)
+        }
         GoalState::Done { report, .. } => show_report(report),
         _ => Ok(()),
     }
+}
+
+pub fn show_cleaned(cleaned: &Cleaned, json: bool) -> Result<()> {
+    if json {
+        return output::json(cleaned);
+    }
+    let outcome = if cleaned.kept.is_some() { "kept" } else { "removed" };
+    output::row(format_args!("{}  {outcome:9}  {}", cleaned.id, cleaned.worktree.display()))?;
+    cleaned.kept.as_deref().map_or(Ok(()), detail)
 }
 
 fn show_request(request: &ApprovalRequest) -> Result<()> {
@@ -35,15 +51,17 @@ fn show_report(report: &GoalReport) -> Result<()> {
         let lines = change.added.zip(change.removed).map(|(added, removed)| format!("+{added} -{removed}"));
         detail(&format!("  {}  {}", change.path, lines.as_deref().unwrap_or("binary")))?;
     }
-    match &report.check {
-        Some(check) if check.passed => detail("check passed")?,
-        Some(check) => detail("check failed:").and(quote(&check.output))?,
-        None => {}
+    if let Some(check) = &report.check {
+        let alone = if check.passed { "passed" } else { "failed" };
+        detail(&format!("check {}", report.verdict.map_or(alone.to_owned(), |verdict| verdict.to_string())))?;
+        if !check.passed {
+            quote(&check.output)?;
+        }
     }
     let cost = report.cost.map_or("price unknown".into(), |usd| format!("${usd:.4}"));
     detail(&format!("{} tokens in, {} out, {cost}", report.usage.input, report.usage.output))?;
     if let Some(folder) = &report.worktree {
-        detail(&format!("worktree kept in {}", folder.display()))?;
+        detail(&format!("worktree kept in {}; `grump daemon clean` removes it", folder.display()))?;
     }
     quote(&report.text)
 }

@@ -131,3 +131,43 @@ fn the_daemon_summarises_with_the_light_model_and_takes_no_workspace() {
     assert!(!light.requests().is_empty());
     run(&harness, &["--workspace", "."]).with_status(2).saying("--workspace");
 }
+
+#[test]
+fn a_goal_is_set_up_reports_both_checks_and_its_kept_worktree_can_be_cleaned() {
+    let harness = repository([text("1. Edit."), overwrite_notes(), text("Done."), text("1."), text("Done.")]);
+    let flags = ["--setup", "echo 0000 > wanted", "--check", "grep -f wanted notes.txt"];
+    daemon(&harness, &[&["add", "Change the code"], &flags[..]].concat()).with_status(0);
+    assert_eq!(run(&harness, &["--approve", "all"]).with_status(0).last_json()["report"]["verdict"], "fixed");
+    daemon(&harness, &["add", "Nothing", "--check", "no-such-program"]).with_status(0);
+    run(&harness, &["--max-repairs", "0"]).with_status(1);
+    let listed = daemon(&harness, &["list"]).stdout;
+    assert!(listed.contains("check failed before, passes now") && listed.contains("check never could run"), "{listed}");
+
+    assert_eq!(git(&harness, &["worktree", "list"]).lines().count(), 2);
+    assert!(daemon(&harness, &["clean"]).with_status(0).stdout.contains("removed"));
+    assert_eq!(git(&harness, &["worktree", "list"]).lines().count(), 1);
+    daemon(&harness, &["clean"]).with_status(0).saying("no worktree");
+}
+
+#[test]
+fn an_active_environment_that_leads_to_the_users_code_is_kept_from_the_check() {
+    for is_installed in [false, true] {
+        let harness = repository([text("1. Edit."), overwrite_notes(), text("Done.")]);
+        let (checkout, outside) = (harness.notes_path().with_file_name(""), harness.home.path().join("venv"));
+        std::fs::create_dir_all(outside.join("lib/python3/site-packages")).unwrap();
+        std::fs::create_dir(outside.join("bin")).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", outside.join("bin/tester")).unwrap();
+        std::fs::write(outside.join("pyvenv.cfg"), "").unwrap();
+        let source = if is_installed { checkout.to_str().unwrap() } else { "/elsewhere" };
+        std::fs::write(outside.join("lib/python3/site-packages/shop.pth"), source).unwrap();
+
+        let check = r#"echo "[$VIRTUAL_ENV]"; tester -c 'grep 4711 "$PYTHONPATH/notes.txt"'"#;
+        daemon(&harness, &["add", "Break it", "--check", check]).with_status(0);
+        let mut run = harness.command(&["daemon", "run", "--once", "--json", "--approve", "all", "--max-repairs", "0"]);
+        run.env("PATH", format!("{}/bin:{}", outside.display(), std::env::var("PATH").unwrap()));
+        run.env("VIRTUAL_ENV", &outside).env("PYTHONPATH", &checkout);
+        let report = Ended::from(run.output().unwrap()).with_status(1).last_json()["report"].take();
+        assert_eq!(report["verdict"], if is_installed { "never_ran" } else { "broken" });
+        assert_eq!(report["check"]["output"].as_str().unwrap().starts_with("[]"), is_installed);
+    }
+}
