@@ -84,6 +84,8 @@ mod manual {
     struct Messages;
     #[doc = include_str!("../docs/providers.md")]
     struct Providers;
+    #[doc = include_str!("../docs/rewind.md")]
+    struct Rewind;
     #[cfg(feature = "postgres")]
     #[doc = include_str!("../docs/scaling.md")]
     struct Scaling;

@@ -23,9 +23,11 @@ async fn the_projects_instructions_are_in_the_prompt_however_they_were_saved() {
     let clean = system_with("AGENTS.md", "Use tabs.\nBe kind.\n").await.unwrap();
     assert!(clean.ends_with("Use tabs.\nBe kind."));
     assert_eq!(system_with("Agents.MD", "\u{feff}\r\nUse tabs.\r\nBe kind.").await.unwrap(), clean);
+    let utf16: Vec<u8> = "\u{feff}Use tabs.\r\nBe kind.".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(system_with("AGENTS.md", utf16).await.unwrap(), clean);
     assert!(!system_with("README.md", "Use tabs.").await.unwrap().contains("AGENTS.md"));
 
-    for (content, named) in [(vec![0xff, 0xfe, b'U', 0], "UTF-8"), (vec![b'x'; 200_000], "128 KiB")] {
+    for (content, named) in [(vec![b'U', 0xff], "UTF-8"), (vec![b'x'; 200_000], "128 KiB")] {
         let error = system_with("AGENTS.md", content).await.unwrap_err().to_string();
         assert!(error.contains("AGENTS.md") && error.contains(named), "{error}");
     }
@@ -70,7 +72,7 @@ async fn changed_instructions_reach_the_next_prompt_and_unreadable_ones_are_a_wa
     let coding = Coding::new(Workspace::open(&folder).unwrap()).await.unwrap();
     let agent = coding.agent(model.clone()).sessions(InMemorySessions::new()).build().unwrap();
     let mut heard = Vec::new();
-    for content in [&b"Use tabs."[..], b"Use spaces.", b"\xff\xfe", b"Use spaces."] {
+    for content in [&b"Use tabs."[..], b"Use spaces.", b"U\xff", b"Use spaces."] {
         fs::write(folder.path().join("AGENTS.md"), content).unwrap();
         let events: Vec<_> = agent.run("Go.").session("s").stream().collect().await;
         let is_warned =

@@ -9,6 +9,8 @@ mod cassette_samples;
 mod chat_streams;
 mod coding;
 #[cfg(unix)]
+mod context;
+#[cfg(unix)]
 mod crashes;
 #[cfg(all(unix, feature = "daemon"))]
 mod daemon;
@@ -39,6 +41,8 @@ mod released;
 mod replay;
 mod resending;
 mod retries;
+#[cfg(unix)]
+mod rewind;
 mod round_trip;
 mod sampling;
 mod scenarios;

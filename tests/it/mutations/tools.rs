@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use grump::tools::{Policy, Shell, Workspace};
+use grump::tools::{Policy, Shell, Skills, Workspace};
 use grump::*;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -68,5 +68,19 @@ fn paths_and_patterns() {
             is_taken |= tool.call(arguments.clone(), &cx).await.is_ok();
         }
         is_taken
+    });
+}
+
+#[test]
+fn skills() {
+    const SKILL: &str =
+        "---\nname: pdf\ndescription: >\n  Fills in forms: any kind.\nmetadata:\n  tags: &t [a, 'b']\n---\n# Steps\n";
+    survives(bytes(SKILL), async |file| {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("pdf")).unwrap();
+        fs::write(folder.path().join("pdf/SKILL.md"), file).unwrap();
+        let skills = Skills::find(&Workspace::open(&folder).unwrap(), [folder.path()]).await;
+        let Some(tool) = skills.tool() else { return false };
+        tool.call(json!({"name": skills.names().next()}), &ToolContext::default()).await.is_ok()
     });
 }

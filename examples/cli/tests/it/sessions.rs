@@ -131,3 +131,25 @@ fn attach_says_that_a_run_was_killed() {
     let ended = attach_and(|run| run.kill().unwrap()).with_status(1).saying("was killed").saying("grump resume job");
     assert_eq!(ended.last_json()["error"]["kind"], "killed");
 }
+
+#[test]
+fn a_rewind_takes_back_the_edit_and_the_memory_and_can_be_undone() {
+    let remember = call("remember", json!({"text": "The door code is 0000."}));
+    let harness = Harness::new([overwrite_notes(), remember, text("Changed.")]).with_memory();
+    harness.grump(&["run", "--session", "s", "--approve", "all", "Change the door code."]).with_status(0);
+    let bare = |args: &[&str]| Ended::from(harness.bare(args).output().unwrap());
+    let is_recalled = || bare(&["memory", "recall", "door code"]).with_status(0).stdout.contains("0000");
+
+    let shown = bare(&["sessions", "rewind", "s", "--dry-run"]).with_status(0).stdout;
+    assert!(["Change the door code.", "notes.txt", "is 0000"].iter().all(|named| shown.contains(named)), "{shown}");
+    assert!(harness.notes() != NOTES && is_recalled());
+
+    let plan = bare(&["sessions", "rewind", "s", "--json"]).with_status(0).last_json();
+    assert_eq!(plan["files"], json!([{"path": "notes.txt", "action": "restore"}]));
+    assert!(harness.notes() == NOTES && !is_recalled());
+    bare(&["sessions", "list"]).with_status(0);
+    bare(&["sessions", "rewind", "s"]).with_status(1).saying("no prompt left");
+
+    bare(&["sessions", "rewind", "s", "--undo"]).with_status(0);
+    assert!(harness.notes() != NOTES && is_recalled());
+}
