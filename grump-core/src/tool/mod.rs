@@ -176,6 +176,10 @@ pub struct ToolSpec {
     #[doc(hidden)]
     #[serde(skip)]
     pub order: FieldOrder,
+    /// Recordings leave it out, though it is not grump's.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_unrecorded: bool,
 }
 
 impl PartialEq for ToolSpec {
@@ -195,6 +199,7 @@ impl ToolSpec {
             built_in: None,
             written: Written::ByHand,
             order: FieldOrder::default(),
+            is_unrecorded: false,
         }
     }
 

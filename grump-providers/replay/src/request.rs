@@ -22,7 +22,7 @@ pub(crate) enum Form {
 pub(crate) fn to_json(request: &Request, form: Form, scrubber: &Scrubber) -> Value {
     let writer = Writer { form, scrubber };
     let mut tools: Vec<&ToolSpec> = request.tools.iter().collect();
-    tools.retain(|tool| form == Form::Verbatim || !tool.is_built_in());
+    tools.retain(|tool| !tool.is_unrecorded && (form == Form::Verbatim || !tool.is_built_in()));
     tools.sort_by_key(|tool| &tool.name);
     json!({
         "system": writer.system(request),
