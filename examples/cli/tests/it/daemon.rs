@@ -153,7 +153,8 @@ fn a_goal_is_set_up_reports_both_checks_and_its_kept_worktree_can_be_cleaned() {
 fn an_active_environment_that_leads_to_the_users_code_is_kept_from_the_check() {
     for is_installed in [false, true] {
         let harness = repository([text("1. Edit."), overwrite_notes(), text("Done.")]);
-        let (checkout, outside) = (harness.notes_path().with_file_name(""), harness.home.path().join("venv"));
+        let (checkout, outside) =
+            (harness.bare(&[]).get_current_dir().unwrap().to_owned(), harness.home.path().join("venv"));
         std::fs::create_dir_all(outside.join("lib/python3/site-packages")).unwrap();
         std::fs::create_dir(outside.join("bin")).unwrap();
         std::os::unix::fs::symlink("/bin/sh", outside.join("bin/tester")).unwrap();
