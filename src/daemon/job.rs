@@ -46,7 +46,7 @@ impl<'a> Job<'a> {
         let tree = worker.folders.open(goal).await?;
         let workspace = disk::blocking(tree.workspace(), |path| Ok(Workspace::open(path))).await??;
         // Otherwise commands could write anywhere in /tmp, and the user's repository may be there.
-        let mut shell = Shell::new(&workspace).timeout(COMMAND_LIMIT).temp_folder(&temp);
+        let mut shell = Shell::new(&workspace).timeout(COMMAND_LIMIT).temp_folder(&temp).plain_output(worker.is_full);
         for (name, value) in with_checkouts(goal, &tree, Checkouts::variables).await? {
             shell = match value {
                 Some(value) => shell.env(name, value),
@@ -54,7 +54,8 @@ impl<'a> Job<'a> {
             };
         }
         let shell = (worker.shell)(shell);
-        let mut coding = for_goal(Coding::new(workspace).await?).shell(|_| shell.clone());
+        let preset = if worker.is_full { Coding::full(workspace) } else { Coding::new(workspace).await? };
+        let mut coding = for_goal(preset).shell(|_| shell.clone());
         if let Some(memory) = &worker.memory {
             coding = coding.memory(ProjectMemory(memory.clone()));
         }
@@ -222,10 +223,10 @@ fn for_goal(coding: Coding) -> Coding {
     coding.without(|name| name == "git_commit")
 }
 
-/// The names of the tools that a goal can get, which are the same in any folder.
+/// The names of the tools that a goal can get with the full preset, which are the same in any folder.
 #[doc(hidden)]
 pub fn tool_names(folder: Workspace) -> Vec<String> {
-    for_goal(Coding::unread(folder)).tool_names()
+    for_goal(Coding::full(folder)).tool_names()
 }
 
 async fn with_checkouts<T: Send + 'static>(

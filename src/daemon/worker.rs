@@ -31,6 +31,7 @@ pub struct Worker {
     pub(super) shell: Adjust<Shell>,
     pub(super) agent: Adjust<AgentBuilder<Arc<dyn Provider>>>,
     pub(super) watcher: Watcher,
+    pub(super) is_full: bool,
     pub(super) max_repairs: u32,
     pub(super) cap: Cap,
 }
@@ -53,6 +54,7 @@ impl Worker {
             shell: Arc::new(|shell| shell),
             agent: Arc::new(|agent| agent),
             watcher: Arc::new(|_, _| {}),
+            is_full: false,
             max_repairs: 3,
         }
     }
@@ -66,6 +68,12 @@ impl Worker {
     /// refused before the approver is asked.
     pub fn approver(self, approver: impl Approver + 'static) -> Self {
         Self { approver: Arc::new(approver), ..self }
+    }
+
+    /// Sets whether goals get [`Coding::full`](crate::Coding::full), as they do in the command. By default they get the
+    /// [basic preset](crate::Coding::new).
+    pub fn full_coding(self, is_on: bool) -> Self {
+        Self { is_full: is_on, ..self }
     }
 
     /// Changes the shell that runs the model's commands, the set-up and the check.

@@ -210,6 +210,7 @@ impl Run {
         let model = self.model.clone();
         let summarizer = self.model.summarizer(cassette.clone())?;
         let mut worker = ask!(queue.worker(self.model.provider(cassette.clone())?))
+            .full_coding(true)
             .approver(self.gate.approver(Approve::Defer, &TerminalApprover::new())?)
             .shell(move |shell| gate.shell(shell))
             .agent(move |agent| {
