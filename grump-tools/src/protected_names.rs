@@ -20,6 +20,24 @@ const DATA_EXTENSIONS: &[&str] = &["csv", "ini", "json", "properties", "toml", "
 /// Names that mean secrets only in a certain folder.
 const PAIRS: &[(&str, &str)] = &[(".config", "gcloud"), (".config", "gh"), (".docker", "config.json")];
 const HARMLESS_ENDINGS: &[&str] = &[".example", ".sample", ".template", ".pub"];
+/// Git, editors, other agents and login shells run what these say, though the user starts nothing.
+#[rustfmt::skip]
+const SELF_RUNNING: &[&str] = &[
+    ".githooks", ".husky", ".lefthook.yml", "lefthook.yml", ".pre-commit-config.yaml",
+    ".devcontainer", ".idea", ".vscode", ".zed",
+    ".claude", ".codex", ".cursor", ".gemini", ".mcp.json",
+    ".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshenv", ".zshrc",
+];
+const SELF_RUNNING_PAIRS: &[[&str; 2]] =
+    &[[".config", "autostart"], [".config", "fish"], [".config", "git"], [".config", "systemd"], [".local", "bin"]];
+
+/// Whether a path is, or is inside, something that other programs run outside the sandbox of their own accord.
+pub(crate) fn runs_by_itself(path: &Path) -> bool {
+    let path = path.to_string_lossy().to_lowercase();
+    let names: Vec<_> = Path::new(&path).iter().filter_map(|name| name.to_str()).collect();
+    names.iter().any(|name| SELF_RUNNING.contains(name))
+        || names.windows(2).any(|pair| SELF_RUNNING_PAIRS.iter().any(|known| known == pair))
+}
 
 /// Whether a path is, or is inside, something that usually holds secrets, `.git`, or grump's own settings.
 pub(crate) fn is_protected(path: impl AsRef<Path>) -> bool {

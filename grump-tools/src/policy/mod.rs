@@ -1,7 +1,9 @@
 //! Rules that allow, ask about or deny calls.
 
 mod arguments;
+mod auto;
 mod destructive;
+mod exposure;
 mod operands;
 mod reach;
 mod rule;
@@ -13,12 +15,14 @@ mod words;
 mod wrappers;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use grump_core::{ApprovalRequest, Approver, Decision, Preview, async_trait};
 
-use crate::Workspace;
+use crate::{SandboxStatus, Workspace};
 pub(crate) use destructive::destructive;
+pub(crate) use exposure::{may_reach_protected, uses_protected};
 pub(crate) use reach::names_protected;
 use rule::CommandRule;
 pub use rule::RuleError;
@@ -50,6 +54,9 @@ pub struct Policy {
     commands: Vec<(Strictness, CommandRule)>,
     otherwise: Option<Arc<dyn Approver>>,
     workspace: Option<Workspace>,
+    /// The sandbox, if what it and the workspace confine runs unasked.
+    auto: Option<SandboxStatus>,
+    allows_read_only_commands: bool,
 }
 
 /// What the rules say of a request. Reasons may quote the model's text, so escape them before you display them.
@@ -75,6 +82,34 @@ impl Policy {
     /// A policy with no rules, which refuses everything.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A policy that allows edits in the workspace, and the commands of a [guarded](crate::Shell::guarded) shell.
+    ///
+    /// It still asks about the network, protected files, files that other programs run by themselves (such as
+    /// `.husky` and `.vscode`), and all other tools. With no guarded sandbox, it asks about every command. Rules can be
+    /// added as usual. `sandbox` must be the status of the shell that the agent uses.
+    ///
+    /// ```
+    /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
+    /// use grump::tools::{Policy, Shell, Workspace};
+    /// use grump::{Agent, Decision, ScriptedProvider};
+    ///
+    /// let workspace = Workspace::open(".")?;
+    /// let shell = Shell::new(&workspace).guarded(true);
+    /// let policy = Policy::auto(shell.sandbox_status()).within(&workspace).otherwise(Decision::Defer);
+    /// let agent = Agent::builder(ScriptedProvider::new()).tools(workspace.file_tools()).tool(shell).approver(policy);
+    /// # Ok::<(), grump::tools::WorkspaceError>(())
+    /// ```
+    pub fn auto(sandbox: SandboxStatus) -> Self {
+        Self { auto: Some(sandbox), ..Self::default() }.allow_read_only_commands()
+    }
+
+    /// Allows the commands that a shell runs [read-only](crate::Shell::read_only_commands), as in plan mode.
+    #[must_use]
+    pub fn allow_read_only_commands(mut self) -> Self {
+        self.allows_read_only_commands = true;
+        self
     }
 
     /// Allows commands that start with these whole words. A flag that is known to write or to run another program, as
@@ -138,17 +173,38 @@ impl Policy {
         if let Some(rule) = caught(Strictness::Deny) {
             return Verdict::Deny(format!("a rule forbids {rule}"));
         }
-        let is_tool_allowed = has_tool_rule(Strictness::Allow);
-        let concern = match (caught(Strictness::Ask), &command) {
-            (Some(rule), _) => Some(format!("a rule says to ask about {rule}")),
-            _ if request.effect.is_protected() => Some("it touches a protected path".into()),
-            (_, None) => (!is_tool_allowed).then(|| format!("no rule allows `{}`", request.tool)),
-            (_, Some((_, script))) => (script.doubt.clone())
-                .or_else(|| script.commands.is_empty().then(|| "it holds no command".into()))
-                .or_else(|| script.commands.iter().find_map(|command| self.uncovered(command, is_tool_allowed)))
-                .or_else(|| reach::concern(script, self.workspace.as_ref())),
+        let script = command.as_ref().map(|(_, script)| script);
+        let concern = match caught(Strictness::Ask) {
+            Some(rule) => Some(format!("a rule says to ask about {rule}")),
+            None if auto::is_read_only_command(request) => {
+                (!self.allows_read_only_commands).then(|| "no rule allows read-only commands".into())
+            }
+            None if request.effect.is_protected() => Some("it touches a protected path".into()),
+            None => {
+                let concern = self.concern(request, script, has_tool_rule(Strictness::Allow));
+                let root = self.workspace.as_ref().map_or(Path::new("/"), Workspace::root);
+                match self.auto {
+                    Some(sandbox) if concern.is_some() => auto::concern(request, script, sandbox, root),
+                    _ => concern,
+                }
+            }
         };
         concern.map_or(Verdict::Allow, Verdict::Ask)
+    }
+
+    /// Why the allow rules do not cover a request.
+    fn concern(&self, request: &ApprovalRequest, script: Option<&Script>, is_tool_allowed: bool) -> Option<String> {
+        let Some(script) = script else {
+            return (!is_tool_allowed).then(|| format!("no rule allows `{}`", request.tool));
+        };
+        (script.doubt.clone())
+            .or_else(|| script.commands.is_empty().then(|| "it holds no command".into()))
+            .or_else(|| script.commands.iter().find_map(|command| self.uncovered(command, is_tool_allowed)))
+            .or_else(|| reach::concern(script, self.workspace.as_ref()))
+    }
+
+    fn allows_some_commands(&self) -> bool {
+        self.auto.is_some() || self.rules(Strictness::Allow).next().is_some()
     }
 
     fn rules(&self, wanted: Strictness) -> impl Iterator<Item = &CommandRule> {
@@ -200,7 +256,7 @@ impl Approver for Policy {
             (Verdict::Deny(reason), _) => Decision::Deny(reason),
             (Verdict::Ask(concern), Some(approver)) => match (approver.review(request).await, &request.preview) {
                 // With the cause, the model can try a form that the rules do allow.
-                (Decision::Deny(reason), Preview::Command(_)) if self.rules(Strictness::Allow).next().is_some() => {
+                (Decision::Deny(reason), Preview::Command(_)) if self.allows_some_commands() => {
                     Decision::Deny(format!("{reason} (it needed approval because {concern})"))
                 }
                 (decision, _) => decision,

@@ -38,8 +38,11 @@ pub(super) fn concern(script: &Script, workspace: Option<&Workspace>) -> Option<
 /// Whether `command` names a path that `workspace` protects, from any folder that its `cd`s could lead to.
 /// One that is too costly to follow counts as naming one.
 pub(crate) fn names_protected(command: &str, workspace: &Workspace) -> bool {
-    let script = analyse(command);
-    command.len() > MAX_BYTES || script.is_over_budget || find_protected(&script, workspace).unwrap_or(true)
+    script_names_protected(command, &analyse(command), workspace)
+}
+
+pub(super) fn script_names_protected(command: &str, script: &Script, workspace: &Workspace) -> bool {
+    command.len() > MAX_BYTES || script.is_over_budget || find_protected(script, workspace).unwrap_or(true)
 }
 
 /// Nothing, past a limit.

@@ -18,6 +18,8 @@ pub(super) struct Captured {
     /// Only if `text` was cut, and the model can ask for the rest.
     pub(super) whole: Option<Log>,
     pub(super) redraws: u64,
+    /// On what was done after the command.
+    pub(super) notes: Vec<String>,
 }
 
 impl Capture {
@@ -40,10 +42,15 @@ impl Capture {
         }
     }
 
-    pub(super) fn finish(mut self) -> Captured {
+    pub(super) fn finish(mut self, notes: Vec<String>) -> Captured {
         let mut screen = self.screen.take().unwrap_or_default();
         self.keep(&screen.finish());
-        Captured { whole: self.log.filter(|_| self.clip.is_cut()), text: self.clip.finish(), redraws: screen.redraws() }
+        Captured {
+            whole: self.log.filter(|_| self.clip.is_cut()),
+            text: self.clip.finish(),
+            redraws: screen.redraws(),
+            notes,
+        }
     }
 
     fn keep(&mut self, text: &str) {

@@ -9,8 +9,9 @@ const MAX_NAMES: usize = 30;
 impl Shell {
     /// A few sentences for a model on what the sandbox blocks, and which variables are withheld. It holds no values.
     pub fn describe(&self) -> String {
-        let mut sentences = vec![self.sandbox_status().to_string()];
-        sentences.extend(self.describe_withheld());
+        let mut sentences = self.describe_sandbox();
+        let withheld = self.describe_withheld();
+        sentences.extend(withheld.as_deref());
         sentences.join(" ")
     }
 
@@ -20,6 +21,24 @@ impl Shell {
         let mut names: Vec<_> = names.map(|name| printable(&name).to_string()).collect();
         names.sort();
         names
+    }
+
+    /// It leaves out what the kernel cannot stop, which a model has no use for.
+    fn describe_sandbox(&self) -> Vec<&str> {
+        let status = self.sandbox_status();
+        if !status.confines_writes() {
+            return vec![if self.network { "Commands run with no sandbox." } else { "Commands cannot run here." }];
+        }
+        let sentences = [
+            (true, "Commands run in a sandbox: they can write only in the workspace, temporary folders and caches."),
+            (!self.network, "They have no network, not even localhost."),
+            (self.offers_network(), "They have no network, not even localhost, unless you set `network`."),
+            (self.folders.git().is_some(), "Git works, but cannot change files outside the workspace."),
+            (status.is_guarded(), "New git hooks and git settings that name programs are taken back."),
+            (!status.can_move_files(), "Moving a file to another folder fails with EXDEV, though `mv` works."),
+            (self.offers_read_only(), "In plan and spec mode commands do run, but read-only and with no network."),
+        ];
+        sentences.into_iter().filter(|(is_so, _)| *is_so).map(|(_, sentence)| sentence).collect()
     }
 
     fn describe_withheld(&self) -> Option<String> {

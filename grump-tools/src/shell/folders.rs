@@ -3,16 +3,33 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use super::access::{Access, Level};
+use super::{caches, git_folder};
+
+const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const SHARED_MEMORY: &str = "/dev/shm";
+
 /// Links in these paths are followed once, here, so that a command cannot redirect the next command's rights.
 #[derive(Clone)]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub(super) struct Folders {
-    /// These must exist.
-    pub(super) named: Vec<PathBuf>,
-    pub(super) temporary: Vec<PathBuf>,
-    /// These are made if their parent exists, since a command could not make them.
-    pub(super) caches: Vec<PathBuf>,
-    pub(super) locks: Vec<PathBuf>,
+    workspace: PathBuf,
+    added: Vec<PathBuf>,
+    temporary: Vec<PathBuf>,
+    cargo_caches: Vec<PathBuf>,
+    cargo_locks: Vec<PathBuf>,
+    cargo_target: Option<PathBuf>,
+    npm_caches: Vec<PathBuf>,
+    own_cache: Option<PathBuf>,
+    /// Only if it is outside the workspace.
+    git: Option<PathBuf>,
+}
+
+/// Where one command may write.
+#[derive(Default)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub(super) struct Places {
+    pub(super) required: Vec<PathBuf>,
+    pub(super) optional: Vec<PathBuf>,
 }
 
 impl Folders {
@@ -24,23 +41,75 @@ impl Folders {
         let inside = |parent: &Option<PathBuf>, names: [&str; 2]| -> Vec<PathBuf> {
             parent.iter().flat_map(|parent| names.map(|name| resolve(&parent.join(name)))).collect()
         };
-        let target = variable("CARGO_TARGET_DIR").iter().map(|folder| resolve(folder)).collect();
         Self {
-            named: vec![workspace.to_owned()],
+            workspace: workspace.to_owned(),
+            added: Vec::new(),
             temporary: [&env::temp_dir(), Path::new("/tmp"), Path::new("/var/tmp")].map(resolve).into(),
-            caches: [inside(&cargo, ["registry", "git"]), inside(&npm, ["_cacache", "_logs"]), target].concat(),
-            locks: inside(&cargo, [".package-cache", ".package-cache-mutate"]),
+            cargo_caches: inside(&cargo, ["registry", "git"]),
+            cargo_locks: inside(&cargo, [".package-cache", ".package-cache-mutate"]),
+            cargo_target: variable("CARGO_TARGET_DIR").map(|folder| resolve(&folder)),
+            npm_caches: inside(&npm, ["_cacache", "_logs"]),
+            own_cache: None,
+            git: None,
         }
     }
 
     pub(super) fn add(&mut self, folder: &Path) {
-        self.named.push(resolve(folder));
+        self.added.push(resolve(folder));
     }
 
     pub(super) fn replace_temporary(&mut self, folder: &Path) -> PathBuf {
         self.temporary.clear();
         self.add(folder);
         resolve(folder)
+    }
+
+    /// The worktrees of a repository share a cache.
+    pub(super) fn cache_under(&mut self, parent: &Path) {
+        let project = git_folder::find(&self.workspace).unwrap_or_else(|| self.workspace.clone());
+        self.own_cache = Some(resolve(parent).join(caches::name_for(&project)));
+        self.npm_caches.clear();
+    }
+
+    pub(super) fn allow_git(&mut self, is_allowed: bool) {
+        self.git =
+            git_folder::find(&self.workspace).filter(|folder| is_allowed && !folder.starts_with(&self.workspace));
+    }
+
+    pub(super) fn own_cache(&self) -> Option<&Path> {
+        self.own_cache.as_deref()
+    }
+
+    pub(super) fn git(&self) -> Option<&Path> {
+        self.git.as_deref()
+    }
+
+    pub(super) fn git_for(&self, access: Access) -> Option<&Path> {
+        self.git().filter(|_| access.runs_git)
+    }
+
+    /// Makes the caches, since a command could not.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub(super) fn places(&self, access: Access, scratch: Option<&Path>) -> Places {
+        let mut optional = Vec::from(DEVICES.map(PathBuf::from));
+        if access.level == Level::ReadOnly {
+            return Places { required: scratch.map(resolve).into_iter().collect(), optional };
+        }
+        let mut caches = Vec::from_iter(&self.cargo_target);
+        // The user's own builds run what is in these.
+        if access.level == Level::Usual {
+            caches.extend(self.cargo_caches.iter().chain(&self.npm_caches));
+        }
+        for cache in &caches {
+            let _ = std::fs::create_dir(cache);
+        }
+        if let Some(cache) = &self.own_cache {
+            let _ = std::fs::create_dir_all(cache);
+        }
+        optional
+            .extend(caches.into_iter().chain(&self.own_cache).chain(&self.temporary).chain(&self.cargo_locks).cloned());
+        optional.extend([Path::new(SHARED_MEMORY)].into_iter().chain(self.git_for(access)).map(Path::to_owned));
+        Places { required: [&self.workspace].into_iter().chain(&self.added).cloned().collect(), optional }
     }
 }
 

@@ -1,9 +1,15 @@
 //! Running shell commands.
 
+mod access;
 mod background;
+mod caches;
 mod capture;
 mod describe;
 mod folders;
+mod git_folder;
+mod git_settings;
+mod git_watch;
+mod launch;
 mod log;
 mod notes;
 mod output;
@@ -17,26 +23,28 @@ mod tool;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::fmt;
+use std::path::Path;
 use std::time::Duration;
-use std::{env, fmt, io};
 
 use grump_core::{ToolContext, ToolSpec};
 
 use crate::Workspace;
-use crate::process::{Ending, Group};
-use capture::Capture;
+use crate::process::Ending;
+use access::Access;
+use capture::{Capture, Captured};
 use folders::Folders;
+use launch::Launched;
 pub use output::{CommandOutput, ShellError};
+pub(crate) use process_tools::STOP_PROCESS;
 pub use processes::Processes;
 use progress::Progress;
 pub use sandbox::SandboxStatus;
+pub(crate) use tool::RUN_COMMAND;
 
 const MAX_OUTPUT_BYTES: usize = 30_000;
 /// Linux takes at most 128 KiB in one argument.
 const MAX_COMMAND_BYTES: usize = 100_000;
-/// One pipe for both streams keeps their order.
-const MERGE_OUTPUT: &str = r#"exec "$0" -c -- "$1" 2>&1"#;
 
 /// The tool `run_command`, which runs a command in the workspace with bash, or else sh.
 ///
@@ -73,6 +81,9 @@ pub struct Shell {
     network: bool,
     sandbox: bool,
     allows_destructive: bool,
+    allows_older_kernels: bool,
+    wants_guard: bool,
+    has_read_only_commands: bool,
     has_plain_output: bool,
     has_background: bool,
     processes: Processes,
@@ -83,7 +94,7 @@ impl Shell {
     pub fn new(workspace: &Workspace) -> Self {
         Self {
             workspace: workspace.clone(),
-            spec: tool::spec(false),
+            spec: tool::spec(false, false),
             timeout: Duration::from_secs(120),
             max_timeout: Duration::from_secs(600),
             folders: Folders::new(workspace.root()),
@@ -91,6 +102,9 @@ impl Shell {
             network: true,
             sandbox: true,
             allows_destructive: false,
+            allows_older_kernels: false,
+            wants_guard: false,
+            has_read_only_commands: false,
             has_plain_output: false,
             has_background: false,
             processes: Processes::new(),
@@ -127,19 +141,68 @@ impl Shell {
         self.env("TMPDIR", folder)
     }
 
-    /// Whether commands may use the network, loopback included. If it is off and the sandbox cannot block TCP, no
-    /// command runs. Older kernels leave UDP open, which [`sandbox_status`](Self::sandbox_status) says.
+    /// Gives npm, npx, pip, uv and Go caches of their own, in a folder for this project under `parent`.
+    ///
+    /// They then work in the sandbox, and cannot write to the caches that the user's own builds use.
+    #[must_use]
+    pub fn cache_folder(mut self, parent: impl AsRef<Path>) -> Self {
+        self.folders.cache_under(parent.as_ref());
+        self
+    }
+
+    /// Whether a command that names git may write in the repository's folder when that is outside the workspace, as
+    /// from a linked worktree, a subfolder or a submodule. It is off by default.
+    ///
+    /// Hooks and settings that name programs are taken back when the command ends.
+    #[must_use]
+    pub fn git_folder(mut self, is_writable: bool) -> Self {
+        self.folders.allow_git(is_writable);
+        self
+    }
+
+    /// Whether to use the sandbox on Linux 5.13 to 5.18 too, as on Ubuntu 22.04. It is off by default, because programs
+    /// in that sandbox cannot rename files between folders, which some build tools need.
+    #[must_use]
+    pub fn older_kernels(mut self, is_on: bool) -> Self {
+        self.allows_older_kernels = is_on;
+        self.with_fitting_spec()
+    }
+
+    /// Whether to confine a model's commands enough for [`Policy::auto`](crate::Policy::auto) to run them unasked. It is
+    /// off by default, and holds only where [`SandboxStatus::is_guarded`] says so.
+    ///
+    /// A command then has no network unless it sets `network`. Unless it does that or names a protected path, it also
+    /// cannot read most logins in the home folder or write to the user's package caches, and git hooks and settings
+    /// that name programs are taken back when it ends.
+    #[must_use]
+    pub fn guarded(mut self, is_on: bool) -> Self {
+        self.wants_guard = is_on;
+        self.with_fitting_spec()
+    }
+
+    /// Whether commands run where nothing may change, as in plan mode. It is off by default, and needs the sandbox.
+    ///
+    /// They have no network and can write only in a temporary folder of their own. They still go to the approver: see
+    /// [`Policy::allow_read_only_commands`](crate::Policy::allow_read_only_commands).
+    #[must_use]
+    pub fn read_only_commands(mut self, is_on: bool) -> Self {
+        self.has_read_only_commands = is_on;
+        self
+    }
+
+    /// Whether commands may use the network, by any protocol and loopback included. If it is off and the sandbox
+    /// cannot enforce that, no command runs.
     #[must_use]
     pub fn network(mut self, is_on: bool) -> Self {
         self.network = is_on;
-        self
+        self.with_fitting_spec()
     }
 
     /// Whether to use the sandbox where the system has one. Without it, each of the tool's results says so.
     #[must_use]
     pub fn sandbox(mut self, is_on: bool) -> Self {
         self.sandbox = is_on;
-        self
+        self.with_fitting_spec()
     }
 
     /// Sets an environment variable, even one that would be removed or overridden.
@@ -178,13 +241,12 @@ impl Shell {
     #[must_use]
     pub fn background(mut self, is_on: bool) -> Self {
         self.has_background = is_on;
-        self.spec = tool::spec(is_on);
-        self
+        self.with_fitting_spec()
     }
 
     /// What the sandbox enforces on this machine, with these settings.
     pub fn sandbox_status(&self) -> SandboxStatus {
-        SandboxStatus::new(self.sandbox, self.network)
+        SandboxStatus::new(self)
     }
 
     /// Runs a command of your own, within the [`timeout`](Self::timeout). Dropping the future ends it.
@@ -192,8 +254,17 @@ impl Shell {
     /// The sandbox applies, but no approver or check for destructive commands does. A command that fails or times out
     /// is still `Ok`.
     pub async fn run(&self, command: &str) -> Result<CommandOutput, ShellError> {
-        let (ending, capture) = self.execute(command, self.timeout, &ToolContext::default()).await?;
-        Ok(CommandOutput::new(ending, capture.finish().text.into_string()))
+        let access = self.usual_access(command);
+        let (ending, captured) = self.execute(command, access, self.timeout, &ToolContext::default()).await?;
+        let mut text = captured.text;
+        for note in &captured.notes {
+            notes::add_note(&mut text, note);
+        }
+        Ok(CommandOutput::new(ending, text.into_string()))
+    }
+
+    fn with_fitting_spec(self) -> Self {
+        Self { spec: tool::spec(self.has_background, self.offers_network()), ..self }
     }
 
     fn check(&self, command: &str) -> Result<(), ShellError> {
@@ -210,13 +281,19 @@ impl Shell {
         }
     }
 
-    async fn execute(&self, command: &str, limit: Duration, cx: &ToolContext) -> Result<(Ending, Capture), ShellError> {
+    async fn execute(
+        &self,
+        command: &str,
+        access: Access,
+        limit: Duration,
+        cx: &ToolContext,
+    ) -> Result<(Ending, Captured), ShellError> {
         self.check(command)?;
         let mut capture = Capture::new(self);
         if cx.cancel_token().is_cancelled() {
-            return Ok((Ending::Cancelled, capture));
+            return Ok((Ending::Cancelled, capture.finish(Vec::new())));
         }
-        let group = self.spawn(command)?;
+        let Launched { aftercare, group } = self.launch(command, access).await?;
         let progress = Progress::new(capture.is_plain());
         let draining = group.drain(limit, cx.cancel_token(), |_, bytes| {
             capture.push(bytes);
@@ -227,41 +304,8 @@ impl Shell {
             never = progress.report(cx) => match never {},
             ending = draining => ending.map_err(|source| self.failure(source))?,
         };
-        Ok((ending, capture))
+        Ok((ending, capture.finish(aftercare.finish(cx.cancel_token()).await)))
     }
-
-    fn spawn(&self, script: &str) -> Result<Group, ShellError> {
-        let program = interpreter();
-        let mut command = crate::process::command(&program);
-        command.args(["-c", MERGE_OUTPUT]).arg(&program).arg(script).current_dir(self.workspace.root());
-        // These would make a command do something other than what was approved.
-        command.env_remove("BASH_ENV").env_remove("CDPATH");
-        command.env("PWD", self.workspace.root()).env("NO_COLOR", "1");
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        #[cfg(target_os = "linux")]
-        if self.sandbox_status().confines_writes() {
-            let rules = sandbox::Rules::new(&self.folders, self.network)?;
-            return Group::spawn_with(command, |mut command| rules.confine(|| command.spawn()))
-                .map_err(|source| self.failure(source));
-        }
-        Group::spawn(command).map_err(|source| self.failure(source))
-    }
-
-    fn failure(&self, cause: io::Error) -> ShellError {
-        ShellError::Io { folder: self.workspace.root().to_owned(), cause }
-    }
-}
-
-fn interpreter() -> PathBuf {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut candidates = env::split_paths(&path).map(|folder| folder.join(format!("bash{}", env::consts::EXE_SUFFIX)));
-    let sh = if cfg!(unix) { "/bin/sh" } else { "sh" };
-    candidates.find(|bash| bash.is_absolute() && bash.is_file()).unwrap_or_else(|| sh.into())
 }
 
 /// The values of variables are left out, because they may be keys.

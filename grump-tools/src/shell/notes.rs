@@ -7,22 +7,26 @@ use grump_core::{ToolError, ToolOutput, WordedText};
 use serde_json::{Value, json};
 
 use super::Shell;
+use super::access::{Access, Level};
 use crate::process::Ending;
 
 const DENIALS: [&str; 3] = ["permission denied", "operation not permitted", "eacces"];
-const NETWORK_FAILURES: [&str; 7] = ["connect", "resol", "network", "socket", "dns", "getaddrinfo", "download"];
+const NETWORK_FAILURES: [&str; 8] =
+    ["connect", "resol", "network", "socket", "dns", "getaddrinfo", "download", "eai_again"];
+const FAILED_MOVES: [&str; 2] = ["cross-device", "exdev"];
 
 impl Shell {
     /// The result of a command that has ended.
     pub(super) fn conclude(
         &self,
         command: &str,
+        access: Access,
         mut text: WordedText,
         ending: Ending,
         limit: Duration,
     ) -> Result<ToolOutput, ToolError> {
         let failure = self.describe_failure(ending, limit);
-        let sandbox = self.sandbox_note(text.as_str(), failure.is_some());
+        let sandbox = self.sandbox_note(access, text.as_str(), failure.is_some());
         let withheld = failure.as_ref().and_then(|_| self.withheld_note(&[command, text.as_str()]));
         let silence = (text.as_str().is_empty() && failure.is_none()).then_some("Exit code 0, with no output.");
         for note in [silence, failure.as_deref(), sandbox, withheld.as_deref()].into_iter().flatten() {
@@ -54,18 +58,27 @@ impl Shell {
         })
     }
 
-    fn sandbox_note(&self, output: &str, failed: bool) -> Option<&'static str> {
+    fn sandbox_note(&self, access: Access, output: &str, failed: bool) -> Option<&'static str> {
+        let status = self.sandbox_status();
         let output = output.to_ascii_lowercase();
         let failed_with = |signs: &[&str]| failed && signs.iter().any(|sign| output.contains(sign));
-        if !self.sandbox_status().confines_writes() {
-            Some("This ran with no sandbox.")
-        } else if !self.network && (failed_with(&DENIALS) || failed_with(&NETWORK_FAILURES)) {
-            Some("The sandbox blocks the network, and writes outside the workspace and $TMPDIR.")
-        } else if failed_with(&DENIALS) {
-            Some("The sandbox blocks writes outside the workspace and temporary folders. The user can allow more.")
+        let is_blocked = failed_with(&DENIALS) || !access.network && failed_with(&NETWORK_FAILURES);
+        Some(if !status.confines_writes() {
+            "This ran with no sandbox."
+        } else if !status.can_move_files() && failed_with(&FAILED_MOVES) {
+            "On this kernel, the sandbox blocks renaming a file into another folder. The user can turn it off."
+        } else if !is_blocked {
+            return None;
+        } else if access.level == Level::ReadOnly {
+            "Nothing may change now, so the sandbox blocks the network, and writes outside $TMPDIR."
+        } else if access.network {
+            "The sandbox blocks writes outside the workspace and temporary folders. The user can allow more."
+        } else if self.network {
+            "The sandbox blocks writes outside the workspace and $TMPDIR, and the network, localhost included. \
+            If this needs the network, run it again with `network: true`."
         } else {
-            None
-        }
+            "The sandbox blocks the network, and writes outside the workspace and $TMPDIR."
+        })
     }
 
     /// Names the withheld variables that these texts mention.

@@ -50,7 +50,7 @@ pub enum ShellError {
     #[error("the command holds a NUL character; write it as an escape, as in printf '\\0'")]
     NulByte,
     /// The network is off, and nothing here can enforce that.
-    #[error("cannot turn the network off: that needs the sandbox, on Linux 6.7 or later; allow the network instead")]
+    #[error("cannot turn the network off: that needs the sandbox, on Linux 5.13 or later; allow the network instead")]
     CannotBlockNetwork,
     /// A folder that commands are to write in is missing, or has been replaced by a link.
     #[error(

@@ -1,5 +1,6 @@
 //! One command that the model can come back to.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -30,7 +31,7 @@ pub(super) struct State {
     pub(super) read_to: usize,
     pub(super) ending: Option<Ending>,
     /// What the model has yet to be told, besides the output.
-    pub(super) notes: Vec<String>,
+    pub(super) notes: BTreeSet<String>,
 }
 
 impl Process {
@@ -47,6 +48,10 @@ impl Process {
         let mut state = self.state();
         let text = state.screen.push(bytes);
         state.log.push(&text);
+    }
+
+    pub(super) fn add_notes(&self, notes: Vec<String>) {
+        self.state().notes.extend(notes);
     }
 
     /// Only the first ending counts.

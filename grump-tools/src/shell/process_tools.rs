@@ -220,7 +220,7 @@ fn matches(state: &State, offset: usize, wanted: &str) -> WordedText {
 }
 
 fn with_status(mut text: WordedText, process: &Process, state: &mut State) -> ToolOutput {
-    for note in state.notes.drain(..) {
+    for note in std::mem::take(&mut state.notes) {
         add_note(&mut text, &note);
     }
     let id = process.id();

@@ -12,6 +12,8 @@ use super::notes::add_note;
 use super::process_tools::cut_note;
 use crate::{lenient, policy};
 
+pub(crate) const RUN_COMMAND: &str = "run_command";
+
 #[derive(Deserialize)]
 struct Arguments {
     command: String,
@@ -19,9 +21,11 @@ struct Arguments {
     timeout_secs: Option<usize>,
     #[serde(default, deserialize_with = "lenient::flag")]
     background: bool,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    network: bool,
 }
 
-pub(super) fn spec(has_background: bool) -> ToolSpec {
+pub(super) fn spec(has_background: bool, offers_network: bool) -> ToolSpec {
     let mut parameters = json!({
         "type": "object",
         "properties": {
@@ -35,9 +39,13 @@ pub(super) fn spec(has_background: bool) -> ToolSpec {
         jobs = "all that it starts ends with it, unless you set `background`";
         parameters["properties"]["background"] = json!({"type": "boolean", "description": "Leave it running, with no time limit: for a server or a watcher."});
     }
+    if offers_network {
+        let description = "Needed to download, or to serve or reach a port, even on localhost. The user is asked.";
+        parameters["properties"]["network"] = json!({"type": "boolean", "description": description});
+    }
     let description =
         format!("Run a shell command in the workspace. Each call is a new shell with no input, and {jobs}.");
-    ToolSpec::new("run_command", description, parameters).built_in()
+    ToolSpec::new(RUN_COMMAND, description, parameters).built_in()
 }
 
 #[async_trait]
@@ -47,28 +55,55 @@ impl Tool for Shell {
     }
 
     fn effect(&self, args: &Value) -> Effect {
-        let command = args["command"].as_str().unwrap_or_default();
-        if policy::names_protected(command, &self.workspace) { Effect::ProtectedWrite } else { Effect::Mutating }
+        self.effect_of(args["command"].as_str().unwrap_or_default())
+    }
+
+    /// Not `ReadOnly`, which would pass by the approver and its deny rules.
+    fn read_only_effect(&self, args: &Value) -> Effect {
+        let is_plain = parse_arguments::<Arguments>(args).is_ok_and(|args| {
+            !args.background && !args.network && !policy::may_reach_protected(&args.command, &self.workspace)
+        });
+        if self.offers_read_only() && is_plain { Effect::ProtectedRead } else { self.effect(args) }
     }
 
     async fn prepare(&self, args: &Value, _cx: &ToolContext) -> Result<Preview, ToolError> {
-        Ok(Preview::Command(self.admit(args).map_err(ToolError::built_in)?.command))
+        let ignored = self.spec.check_names(&without_granted(args), Effect::Mutating)?;
+        let Arguments { command, background, network, .. } =
+            self.admit(args).map_err(|error| ignored.add_to_error(error.built_in()))?;
+        // As a comment, it is shown by every host and bound by the approval, and the text is still the command.
+        let heading = match (background, network) {
+            (false, false) => "",
+            (false, true) => "# with the network\n",
+            (true, false) => "# in the background\n",
+            (true, true) => "# in the background, with the network\n",
+        };
+        Ok(Preview::Command(format!("{heading}{command}")))
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        self.run_call(&args, cx).await.map_err(ToolError::built_in)
+        let ignored = self.spec.check_names(&without_granted(&args), Effect::Mutating)?;
+        ignored.add_to(self.run_call(&args, cx).await.map_err(ToolError::built_in))
     }
+}
+
+/// A call that asked a guarded shell for the network may be resumed under one that has it anyway.
+fn without_granted(args: &Value) -> Value {
+    let mut args = args.clone();
+    if let Some(fields) = args.as_object_mut() {
+        fields.retain(|name, value| name != "network" || *value != true);
+    }
+    args
 }
 
 impl Shell {
     async fn run_call(&self, args: &Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let Arguments { command, timeout_secs, background } = self.admit(args)?;
+        let Arguments { command, timeout_secs, background, network } = self.admit(args)?;
+        let access = self.access(&command, network, cx);
         if background {
-            return self.start(&command, cx).await;
+            return self.start(&command, access, cx).await;
         }
         let limit = timeout_secs.map_or(self.timeout, |secs| Duration::from_secs(secs as u64).min(self.max_timeout));
-        let (ending, capture) = self.execute(&command, limit, cx).await?;
-        let Captured { mut text, whole, redraws } = capture.finish();
+        let (ending, Captured { mut text, whole, redraws, notes }) = self.execute(&command, access, limit, cx).await?;
         if let Some(log) = whole {
             let process = self.processes.of(cx).add(&command);
             process.state().log = log;
@@ -78,7 +113,10 @@ impl Shell {
         if redraws > 0 {
             add_note(&mut text, "Lines that were drawn over are left out.");
         }
-        self.conclude(&command, text, ending, limit)
+        for note in &notes {
+            add_note(&mut text, note);
+        }
+        self.conclude(&command, access, text, ending, limit)
     }
 
     fn admit(&self, args: &Value) -> Result<Arguments, ToolError> {
@@ -86,6 +124,9 @@ impl Shell {
         self.check(&args.command)?;
         if args.background && !self.has_background {
             return Err(ToolError::new("There is no `background` here. Use `&` and `kill` within one command."));
+        }
+        if args.network && !self.network {
+            return Err(ToolError::refusal("The user has turned the network off for all commands."));
         }
         if !self.allows_destructive
             && let Some(reason) = policy::destructive(&args.command, self.workspace.root())

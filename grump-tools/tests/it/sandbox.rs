@@ -1,3 +1,8 @@
+mod auto;
+mod caches;
+mod git;
+mod read_only;
+
 use std::fs;
 use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
@@ -162,4 +167,22 @@ fn outside_processes_and_their_sockets_are_out_of_reach() {
     let connect = "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(\"../socket\") or die $!'";
     assert_refused(run(&shell, connect), "Permission denied");
     run(&shell.writable(socket), connect).unwrap();
+}
+
+#[test]
+fn the_network_switch_refuses_sockets_of_every_protocol() {
+    let project = Project::new();
+    let offline = shell(&project).network(false);
+    if skips(offline.sandbox_status().blocks_udp(), &offline) {
+        return;
+    }
+    let open = |kind: &str| run(&offline, &format!("perl -e 'socket(my $s, {kind}) or die $!'"));
+    // TCP, Multipath TCP over both versions of IP, SCTP, UDP-Lite, ping, and the socket to a hypervisor.
+    for kind in ["2, 1, 0", "2, 1, 262", "10, 1, 262", "2, 1, 132", "2, 2, 136", "2, 2, 1", "40, 1, 0"] {
+        assert_refused(open(kind), "Permission denied");
+    }
+    open("1, 1, 0").unwrap();
+    let ring = "perl -e 'my $settings = chr(0) x 120; syscall(425, 1, $settings) >= 0 or die $!'";
+    assert_refused(run(&offline, ring), "not implemented");
+    UdpSocket::bind("127.0.0.1:0").expect("the host is not filtered");
 }

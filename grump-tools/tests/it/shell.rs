@@ -1,3 +1,6 @@
+mod background;
+mod output;
+
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -298,4 +301,25 @@ async fn a_result_tells_programs_how_the_command_ended() {
         let result = report.messages.iter().flat_map(|message| message.tool_results()).next().unwrap();
         assert_eq!(result.data.as_deref(), Some(&data));
     }
+}
+
+#[test]
+fn the_model_is_told_the_names_of_withheld_variables() {
+    if let Some(shell) = hosted_shell() {
+        let failing = json!({"command": "printf 'DATABASE_%s is not set' URL; exit 1"});
+        let told = call(&shell, failing.clone()).unwrap_err();
+        for told in [told, shell.describe()] {
+            assert!(told.contains("withheld") && told.contains("DATABASE_URL") && !told.contains("dummy"), "{told}");
+        }
+        assert!(!call(&shell, json!({"command": "exit 1"})).unwrap_err().contains("withheld"));
+        let shell = shell.env("DATABASE_URL", "given").env_remove("HOSTED_IN");
+        assert!(!shell.describe().contains("DATABASE_URL") && !call(&shell, failing).unwrap_err().contains("withheld"));
+        call(&shell, json!({"command": "echo $DATABASE_URL$HOSTED_IN > seen"})).unwrap();
+        return;
+    }
+    let project = Project::new();
+    let mut host = host("shell::the_model_is_told_the_names_of_withheld_variables", &project);
+    let output = host.env("DATABASE_URL", "postgres://app:dummy@localhost/app").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(project.get("seen"), "given\n");
 }

@@ -49,3 +49,57 @@ fn a_session_goes_from_plan_to_build() {
     let requests = harness.server.requests();
     assert!(requests[0]["tools"] == requests[2]["tools"] && requests[2].to_string().contains("1. Edit it."));
 }
+
+fn has_sandbox() -> bool {
+    let shell = grump::tools::Shell::new(&grump::tools::Workspace::open(".").unwrap());
+    let status = shell.older_kernels(true).guarded(true).sandbox_status();
+    if !status.is_guarded() {
+        std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {status}\n").as_bytes()).unwrap();
+    }
+    status.is_guarded()
+}
+
+#[test]
+fn env_passes_a_variable_on_and_takes_no_value() {
+    let harness = Harness::new([command("echo \"<$APP_TOKEN><$OTHER_TOKEN>\""), text("Done.")]);
+    let mut run = harness.command(&["run", "Go.", "--json", "--approve", "all", "--env", "APP_TOKEN"]);
+    let ended = Ended::from(run.env("APP_TOKEN", "a").env("OTHER_TOKEN", "b").output().unwrap()).with_status(0);
+    assert!(field(&ended.json_lines(), "tool_result", "text")[0].starts_with("<a><>"));
+
+    let output = harness.command(&["run", "Go.", "--env", "APP_TOKEN=dummy-value"]).output().unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && error.contains("--env takes") && !error.contains("dummy-value"), "{error}");
+}
+
+#[test]
+fn auto_runs_what_is_confined_and_asks_about_the_network_and_secrets() {
+    if !has_sandbox() {
+        return;
+    }
+    let online = call("run_command", json!({"command": "true", "network": true}));
+    let secret = call("write_file", json!({"path": ".env", "content": ""}));
+    let harness = Harness::new([overwrite_notes(), command("echo more >> notes.txt"), online, secret, text("Done.")]);
+    let events = run(&harness, &["--approve", "auto"]);
+    assert_eq!(field(&events, "call_refused", "by"), ["approver", "approver"]);
+    assert_eq!(harness.notes(), "The code is 0000.\nmore\n");
+}
+
+#[test]
+fn auto_runs_no_command_unasked_without_the_sandbox() {
+    let harness = Harness::new([command("rm notes.txt"), text("Done.")]);
+    let events = run(&harness, &["--approve", "auto", "--no-sandbox"]);
+    assert_eq!((field(&events, "call_refused", "by"), harness.notes().as_str()), (vec!["approver"], NOTES));
+}
+
+#[test]
+fn plan_mode_runs_commands_read_only_if_the_user_allows_it() {
+    if !has_sandbox() {
+        return;
+    }
+    let look = || command("cat notes.txt; rm -f notes.txt");
+    let harness = Harness::new([look(), text("A plan."), look(), text("A plan.")]);
+    assert_eq!(field(&run(&harness, &["--mode", "plan", "--approve", "auto"]), "call_refused", "by"), ["mode"]);
+    let events = run(&harness, &["--mode", "plan", "--plan-commands"]);
+    assert!(field(&events, "tool_result", "text")[0].contains("4711"));
+    assert_eq!(harness.notes(), NOTES);
+}

@@ -1,7 +1,7 @@
 //! The sandbox on Landlock.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{io, thread};
 
@@ -12,13 +12,12 @@ use landlock::{
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::Support;
+use super::{Blocked, Support, logins, seccomp};
 use crate::ShellError;
-use crate::shell::folders::Folders;
+use crate::shell::access::{Access as CommandAccess, Level};
+use crate::shell::folders::Places;
 
 const NEWEST: ABI = ABI::V10;
-const DEVICES: [&str; 7] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
 
 /// With these, root could read our environment or get round the rules.
 const DROPPED: CapabilitySet = CapabilitySet::SYS_ADMIN
@@ -33,8 +32,9 @@ const DROPPED: CapabilitySet = CapabilitySet::SYS_ADMIN
 pub(super) static SUPPORT: LazyLock<Support> = LazyLock::new(|| {
     let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     Support {
-        // Without `Refer`, no file can move between folders, which breaks compilers.
-        writes: strict().handle_access(AccessFs::Refer).is_ok(),
+        writes: strict().handle_access(AccessFs::WriteFile).is_ok(),
+        moves: strict().handle_access(AccessFs::Refer).is_ok(),
+        filters: seccomp::is_supported(),
         truncation: strict().handle_access(AccessFs::Truncate).is_ok(),
         tcp: strict().handle_access(AccessNet::ConnectTcp).is_ok(),
         udp: strict().handle_access(AccessNet::ConnectSendUdp).is_ok(),
@@ -44,20 +44,29 @@ pub(super) static SUPPORT: LazyLock<Support> = LazyLock::new(|| {
 });
 
 /// The rules for one command.
-pub(in crate::shell) struct Rules(RulesetCreated);
+pub(in crate::shell) struct Rules {
+    ruleset: RulesetCreated,
+    /// With no network, what else is blocked.
+    offline: Option<Blocked>,
+}
 
 impl Rules {
-    pub(in crate::shell) fn new(folders: &Folders, network: bool) -> Result<Self, ShellError> {
-        let mut places = Vec::new();
-        for folder in &folders.named {
-            places.push(open(folder).map_err(|cause| ShellError::Folder { folder: folder.clone(), cause })?);
+    pub(in crate::shell) fn new(places: &Places, access: CommandAccess) -> Result<Self, ShellError> {
+        let mut writable = Vec::new();
+        for folder in &places.required {
+            writable.push(open(folder).map_err(|cause| ShellError::Folder { folder: folder.clone(), cause })?);
         }
-        for cache in &folders.caches {
-            let _ = std::fs::create_dir(cache);
-        }
-        let optional = folders.temporary.iter().chain(&folders.caches).chain(&folders.locks);
-        places.extend(optional.map(AsRef::as_ref).chain(DEVICES.map(Path::new)).filter_map(|path| open(path).ok()));
-        ruleset(places, network).map(Self).map_err(|error| ShellError::Sandbox { cause: io::Error::other(error) })
+        writable.extend(places.optional.iter().filter_map(|path| open(path).ok()));
+        let is_isolated = access.level != Level::Usual;
+        let readable = is_isolated.then(logins::all_else).flatten();
+        let ruleset = ruleset(writable, readable, access.network);
+        let ruleset = ruleset.map_err(|error| ShellError::Sandbox { cause: io::Error::other(error) })?;
+        let blocked = Blocked {
+            unix_sockets: is_isolated && !SUPPORT.sockets,
+            truncation: is_isolated && !SUPPORT.truncation,
+            metadata: access.level == Level::ReadOnly,
+        };
+        Ok(Self { ruleset, offline: (!access.network && SUPPORT.filters).then_some(blocked) })
     }
 
     /// Runs `spawn` on a short-lived thread that is under the rules, so that its child is too and we are not.
@@ -71,7 +80,10 @@ impl Rules {
                 held.permitted -= DROPPED;
                 set_capabilities(None, held)?;
             }
-            match self.0.restrict_self().map_err(io::Error::other)?.ruleset {
+            if let Some(blocked) = self.offline {
+                seccomp::go_offline(blocked)?;
+            }
+            match self.ruleset.restrict_self().map_err(io::Error::other)?.ruleset {
                 RulesetStatus::NotEnforced => Err(io::Error::other("the kernel did not enforce the sandbox")),
                 _ => spawn(),
             }
@@ -88,17 +100,22 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 /// What the kernel lacks is left out, and `SUPPORT` says what that is.
-fn ruleset(places: Vec<File>, network: bool) -> Result<RulesetCreated, RulesetError> {
-    let writes = AccessFs::from_write(NEWEST);
-    let mut ruleset = Ruleset::default().handle_access(writes)?.scope(Scope::from_all(NEWEST))?;
+fn ruleset(writable: Vec<File>, readable: Option<Vec<PathBuf>>, network: bool) -> Result<RulesetCreated, RulesetError> {
+    let mut handled = AccessFs::from_write(NEWEST);
+    handled.set(AccessFs::ReadFile, readable.is_some());
+    let mut ruleset = Ruleset::default().handle_access(handled)?.scope(Scope::from_all(NEWEST))?;
     if !network {
         ruleset = ruleset.handle_access(AccessNet::from_all(NEWEST))?;
     }
     // A new device file in an allowed folder would be a way to write to a whole disk.
-    let allowed = writes & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    let allowed = handled & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let mut ruleset = ruleset.create()?;
-    for place in places {
+    for place in writable {
         ruleset = ruleset.add_rule(PathBeneath::new(place, allowed))?;
+    }
+    // Links are left out. What they lead to has a rule of its own.
+    for place in readable.iter().flatten().filter_map(|path| open(path).ok()) {
+        ruleset = ruleset.add_rule(PathBeneath::new(place, AccessFs::ReadFile))?;
     }
     Ok(ruleset)
 }

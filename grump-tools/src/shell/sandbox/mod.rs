@@ -2,8 +2,25 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod logins;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod seccomp;
+
+#[cfg(all(target_os = "linux", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod seccomp {
+    pub(super) fn is_supported() -> bool {
+        false
+    }
+
+    pub(super) fn go_offline(_blocked: super::Blocked) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
 
 use std::fmt;
+
+use super::Shell;
 
 #[cfg(target_os = "linux")]
 pub(super) use linux::Rules;
@@ -12,6 +29,10 @@ pub(super) use linux::Rules;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Support {
     writes: bool,
+    /// Whether a file can be moved or linked to another folder under the rules.
+    moves: bool,
+    /// Whether system calls can be filtered, which blocks sockets of every protocol.
+    filters: bool,
     truncation: bool,
     tcp: bool,
     udp: bool,
@@ -19,24 +40,38 @@ struct Support {
     sockets: bool,
 }
 
-/// What the sandbox enforces for a [`Shell`](crate::Shell) on this machine. It displays as plain sentences.
+/// What a command with no network is also kept from.
+#[cfg(target_os = "linux")]
+#[derive(Clone, Copy, Default)]
+struct Blocked {
+    unix_sockets: bool,
+    truncation: bool,
+    /// The mode, owner, times and attributes of files.
+    metadata: bool,
+}
+
+/// What the sandbox enforces for a [`Shell`] on this machine. It displays as plain sentences.
 ///
-/// The sandbox is Landlock, on Linux 5.19 or later. It never limits reading, or changes to a file's mode, owner and
-/// times. Inside the workspace everything is writable, `.git` included.
+/// The sandbox is Landlock and seccomp, on Linux 5.19 or later, or 5.13 with [`Shell::older_kernels`]. Unless it is
+/// [guarded](Shell::guarded), it does not limit reading, and all of the workspace is writable, `.git` included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SandboxStatus {
     is_wanted: bool,
     network: bool,
+    wants_guard: bool,
     support: Support,
 }
 
 impl SandboxStatus {
-    pub(super) fn new(is_wanted: bool, network: bool) -> Self {
+    pub(super) fn new(shell: &Shell) -> Self {
         #[cfg(target_os = "linux")]
-        if is_wanted {
-            return Self { is_wanted, network, support: *linux::SUPPORT };
-        }
-        Self { is_wanted, network, support: Support::default() }
+        let kernel = *linux::SUPPORT;
+        #[cfg(not(target_os = "linux"))]
+        let kernel = Support::default();
+        // With the network off, the other choice is to run nothing.
+        let is_usable = kernel.writes && (kernel.moves || shell.allows_older_kernels || !shell.network);
+        let support = if shell.sandbox && is_usable { kernel } else { Support::default() };
+        Self { is_wanted: shell.sandbox, network: shell.network, wants_guard: shell.wants_guard, support }
     }
 
     /// Whether writes are kept to the allowed folders. If not, there is no sandbox at all.
@@ -46,37 +81,61 @@ impl SandboxStatus {
 
     /// Whether the network is off, and TCP is blocked.
     pub fn blocks_tcp(&self) -> bool {
-        !self.network && self.support.tcp
+        !self.network && (self.support.filters || self.support.tcp)
     }
 
     /// Whether the network is off, and UDP is blocked.
     pub fn blocks_udp(&self) -> bool {
-        !self.network && self.support.udp
+        !self.network && (self.support.filters || self.support.udp)
     }
 
     /// Whether signals to outside processes, and connections to their Unix sockets, are blocked.
     pub fn isolates_processes(&self) -> bool {
         self.support.signals && self.support.sockets
     }
+
+    /// Whether the shell is [guarded](Shell::guarded), and this machine enforces that.
+    pub fn is_guarded(&self) -> bool {
+        self.wants_guard && self.can_isolate()
+    }
+
+    /// Whether programs can rename and link files between folders. In the sandbox, that takes Linux 5.19.
+    pub fn can_move_files(&self) -> bool {
+        self.support.moves || !self.support.writes
+    }
+
+    pub(crate) fn confines_signals(&self) -> bool {
+        self.support.signals
+    }
+
+    pub(super) fn can_isolate(&self) -> bool {
+        self.support.writes && self.support.filters
+    }
 }
 
 impl fmt::Display for SandboxStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.confines_writes() {
-            let why = if self.is_wanted { "it needs Linux 5.19 or later with Landlock" } else { "it is turned off" };
+            let why = if self.is_wanted { "this system has no Landlock, or too old a one" } else { "it is turned off" };
             let result = if self.network { "can do all that you can" } else { "will not run while the network is off" };
             return write!(f, "There is no sandbox, because {why}. Commands {result}.");
         }
         f.write_str("Commands can write only in the workspace, temporary folders, package caches and added folders.")?;
-        f.write_str(" They can read all that you can.")?;
-        let Support { truncation, tcp, udp, signals, sockets, .. } = self.support;
+        let but = if self.is_guarded() { ", except for most logins in your home folder" } else { "" };
+        write!(f, " They can read all that you can{but}.")?;
+        let Support { moves, filters, truncation, tcp, udp, signals, sockets, .. } = self.support;
         let network = match (self.network, tcp, udp) {
+            (true, ..) if self.is_guarded() => "The network is blocked, unless a command asks for it.",
             (true, ..) => "The network is open.",
-            (false, true, true) => "TCP and UDP are blocked.",
-            (false, true, false) => "TCP is blocked, but this kernel cannot block UDP.",
+            (false, ..) if filters => "The network is blocked, for every protocol.",
+            (false, true, true) => "TCP and UDP are blocked, but without seccomp other protocols are not.",
+            (false, true, false) => "TCP is blocked, but without seccomp UDP and other protocols are not.",
             (false, false, _) => "This kernel cannot block the network, so no command will run while it is off.",
         };
         write!(f, " {network}")?;
+        if !moves {
+            f.write_str(" Before Linux 5.19, programs in the sandbox cannot rename files between folders.")?;
+        }
         let gaps = [
             (truncation, "emptying other files"),
             (signals, "signalling other processes"),

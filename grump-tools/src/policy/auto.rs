@@ -1,0 +1,53 @@
+//! What runs unasked because the workspace or the sandbox confines it.
+
+use std::path::Path;
+
+use grump_core::{ApprovalRequest, Effect, Preview};
+
+use super::destructive;
+use super::script::{Script, listed};
+use crate::protected_names::runs_by_itself;
+use crate::shell::{RUN_COMMAND, STOP_PROCESS};
+use crate::{SandboxStatus, lenient};
+
+const EDITS: [&str; 2] = ["write_file", "edit_file"];
+const SIGNALLERS: &str = "kill pkill killall fuser";
+
+/// Only a shell's read-only commands have this effect.
+pub(super) fn is_read_only_command(request: &ApprovalRequest) -> bool {
+    request.tool == RUN_COMMAND && request.effect == Effect::ProtectedRead
+}
+
+/// Why a request that is not protected must still be asked about.
+pub(super) fn concern(
+    request: &ApprovalRequest,
+    script: Option<&Script>,
+    sandbox: SandboxStatus,
+    root: &Path,
+) -> Option<String> {
+    match (request.tool.as_str(), &request.preview, script) {
+        (RUN_COMMAND, Preview::Command(text), Some(script)) => {
+            command_concern(request, script, sandbox).map(str::to_owned).or_else(|| destructive(text, root))
+        }
+        (STOP_PROCESS, ..) => None,
+        (tool, ..) if EDITS.contains(&tool) => {
+            let path = request.arguments["path"].as_str().unwrap_or_default();
+            let inside = Path::new(path).strip_prefix(root).unwrap_or(Path::new(path));
+            runs_by_itself(inside).then(|| format!("other programs run what `{path}` says, outside the sandbox"))
+        }
+        (tool, ..) => Some(format!("no rule allows `{tool}`")),
+    }
+}
+
+fn command_concern(request: &ApprovalRequest, script: &Script, sandbox: SandboxStatus) -> Option<&'static str> {
+    let signals = || script.commands.iter().any(|command| listed(SIGNALLERS, &command.program()));
+    if !sandbox.is_guarded() {
+        Some("there is no guarded sandbox to run it in")
+    } else if lenient::flag(&request.arguments["network"]).unwrap_or(true) {
+        Some("it uses the network")
+    } else if !sandbox.confines_signals() && signals() {
+        Some("this kernel would let it stop any of the user's programs")
+    } else {
+        None
+    }
+}
