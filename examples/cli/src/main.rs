@@ -1,6 +1,7 @@
 //! The `grump` command. It parses flags, calls the `grump` crate and prints.
 
 mod commands;
+mod conversation;
 mod flags;
 mod home;
 mod interrupt;

@@ -1,6 +1,7 @@
 //! The subcommands, one to a module.
 
 mod acp;
+pub mod allowed;
 mod ask;
 mod daemon;
 mod eval;
@@ -40,6 +41,8 @@ pub enum Command {
     Sessions(sessions::SessionsCommand),
     /// Add to, search and tidy what is remembered about a project
     Memory(memory::MemoryCommand),
+    /// List or forget what runs in a project without a question
+    Allowed(allowed::Allowed),
     /// Queue goals, and work them unattended on scratch branches
     Daemon(daemon::DaemonCommand),
     /// Score a model, an endpoint or the memory
@@ -56,6 +59,7 @@ impl Command {
             Self::Acp(command) => command.execute(cancel).await,
             Self::Mcp(command) => command.execute(cancel).await,
             Self::Serve(command) => command.execute(cancel).await,
+            Self::Allowed(command) => command.execute().await,
             Self::Ask(command) => command.execute(cancel).await,
             Self::Run(command) => command.execute(cancel).await,
             Self::Completions { shell } => completions(shell),

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use grump::tools::Project;
 use grump::tools::terminal::TerminalApprover;
+use grump::tools::{Processes, Project};
 use grump::wording::MEMORY_TOOLS;
 use grump::{Agent, Mode, ProviderTool, Scope, Session, Tool, ask_user};
 
@@ -73,6 +73,7 @@ pub struct AgentFlags {
 #[derive(Default)]
 struct Lasting {
     terminal: OnceLock<TerminalApprover>,
+    processes: OnceLock<Processes>,
 }
 
 impl AgentFlags {
@@ -168,6 +169,11 @@ impl AgentFlags {
         })
     }
 
+    /// Has the background processes of agents that are built from now on outlive their runs.
+    pub fn lasting_processes(&self) -> &Processes {
+        self.lasting.processes.get_or_init(Processes::new)
+    }
+
     pub async fn agent(&self) -> Result<Agent> {
         self.build(false).await
     }
@@ -226,6 +232,9 @@ impl AgentFlags {
         }
         if let Some(light) = summarizer {
             builder = builder.summarizer(light);
+        }
+        if let Some(processes) = self.lasting.processes.get() {
+            builder = builder.state(processes.clone());
         }
         Ok(builder.build()?)
     }

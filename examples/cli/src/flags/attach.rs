@@ -11,6 +11,7 @@ use crate::status::UsageError;
 use crate::terminal::input;
 
 const STDIN: &str = "-";
+const STDIN_PATHS: [&str; 2] = ["/dev/stdin", "/dev/fd/0"];
 
 #[derive(clap::Args)]
 pub struct AttachFlags {
@@ -29,6 +30,10 @@ impl AttachFlags {
             return Err(UsageError(problem.to_owned()).into());
         }
         let files = self.read().await?;
+        let names_stdin = self.attach.iter().any(|path| STDIN_PATHS.iter().any(|name| path == Path::new(name)));
+        if readers == 0 && !names_stdin {
+            input::mention_unread();
+        }
         Ok(Message::new(Role::User, files).with(input::prompt(prompt).await?))
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
+use clap::{Args, FromArgMatches};
 use grump::providers::openai::Quirks;
 use grump::providers::replay::{Cassette, CassetteMode};
 use grump::providers::{Catalog, DEFAULT_MODEL, Profile, ProviderBuilder, Router, TaskKind, Tier, cassette_from_env};
@@ -125,6 +126,27 @@ impl ModelFlags {
             return Err(UsageError(problem.to_owned()).into());
         }
         Ok(())
+    }
+
+    /// These flags for the model `name`, in place of `present`. Their server and headers go only with a model of the
+    /// same provider.
+    pub fn switched_to(&self, name: &str, present: &Self) -> Result<Self> {
+        if name.contains(char::is_whitespace) {
+            return Err(UsageError("a model's name is one word, such as ollama/qwen3".to_owned()).into());
+        }
+        // A server of one's own has models that no catalog knows, and may have any vendor's.
+        let is_at_present_server = present.base_url.is_some() && !name.contains('/');
+        let name = if is_at_present_server { format!("{}/{name}", present.info()?.provider) } else { name.to_owned() };
+        let next = Self { model: Some(name), profile: None, ..self.clone() };
+        if next.info()?.provider != self.info()?.provider {
+            return Ok(Self { base_url: None, quirks: None, extras: no_extras()?, ..next });
+        }
+        if self.has_own_server()? && !next.has_own_server()? {
+            let problem = "the profile names this provider's server, which a model's name alone would leave; \
+                start again with --model and --base-url, or with another --profile";
+            return Err(UsageError(problem.to_owned()).into());
+        }
+        Ok(next)
     }
 
     /// For a session that kept no flags, and so no server: its history must not go to another provider unasked.
@@ -271,6 +293,11 @@ pub fn through(cassette: Option<Cassette>, builder: ProviderBuilder) -> Provider
         Some(cassette) => builder.cassette(cassette),
         None => builder,
     }
+}
+
+fn no_extras() -> Result<ExtraFlags, clap::Error> {
+    let parser = ExtraFlags::augment_args(clap::Command::new("grump"));
+    ExtraFlags::from_arg_matches(&parser.try_get_matches_from(["grump"])?)
 }
 
 /// Refuses a remembered server while the vendor's variable names another, since the environment's key is then that one's.

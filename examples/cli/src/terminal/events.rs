@@ -3,12 +3,15 @@
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use grump::tools::terminal::show_preview;
-use grump::{AgentError, Event, Outcome, ProviderErrorKind, Run, RunReport, ToolCall, ToolResult};
+use grump::{AgentError, Event, Outcome, ProviderErrorKind, Run, RunReport, ToolCall};
 use serde_json::json;
 
-use super::output::{self, BOLD, CYAN, PLAIN, RED, YELLOW};
+use super::advice::advise_deciding;
+pub use super::advice::advise_resuming;
+use super::output::{self, BOLD, CYAN, PLAIN, YELLOW};
 use super::reply::{ReplyPrinter, describe_usage};
-use super::sources;
+use super::results::{ResultPrinter, show_todos};
+use super::{footer, sources};
 use crate::interrupt::Interrupted;
 use crate::status::error_json;
 
@@ -29,15 +32,23 @@ pub async fn watch(run: Run, json: bool) -> Result<RunReport> {
 }
 
 /// Prints the events of one run.
+#[derive(Default)]
 pub struct EventPrinter {
     json: bool,
+    /// A conversation shows progress, the user's messages and the ending in its own way.
+    is_in_conversation: bool,
     has_text: bool,
     reply: ReplyPrinter,
+    results: ResultPrinter,
 }
 
 impl EventPrinter {
     pub fn new(json: bool) -> Self {
-        Self { json, has_text: false, reply: ReplyPrinter::default() }
+        Self { json, ..Self::default() }
+    }
+
+    pub fn in_conversation(json: bool) -> Self {
+        Self { json, is_in_conversation: true, ..Self::default() }
     }
 
     pub fn show(&mut self, event: &Event) -> Result<()> {
@@ -52,15 +63,29 @@ impl EventPrinter {
             }
             Event::Reasoning { text, .. } => self.reply.reasoning(text),
             Event::Citation(_) => {}
+            Event::UserMessage { .. } if self.is_in_conversation => {}
+            Event::ToolProgress { .. } if footer::is_open() => {}
+            Event::ApprovalRequested(request) => {
+                self.reply.end_line();
+                self.results.expect(request);
+            }
+            Event::ToolResult(result) => {
+                self.reply.end_line();
+                self.results.show(result);
+            }
             Event::Retry(notice) => self.reply.retry(notice),
             Event::Finished(report) => {
                 // A resumed session may have had its answer already.
-                if !self.json && !self.has_text && report.outcome == Outcome::Completed {
+                let is_unseen = !self.json && !self.has_text && !self.is_in_conversation;
+                if is_unseen && report.outcome == Outcome::Completed {
                     self.reply.text(&report.text)?;
                 }
                 self.reply.end_line();
                 sources::show(&report.citations);
-                show_ending(report);
+                show_outcome(report);
+                if !self.is_in_conversation {
+                    show_ending(report);
+                }
             }
             event => {
                 self.reply.end_line();
@@ -99,9 +124,7 @@ fn show_progress(event: &Event) {
         Event::ProviderCall(call) => sources::show_call(call),
         Event::ProviderResult(result) => sources::show_result(result),
         Event::ToolProgress { text, .. } => output::note(format_args!("  {}", summary(text))),
-        Event::ToolResult(result) if result.is_error => {
-            output::line(RED, format_args!("✗ {}: {}", summary(&result.name), describe_failure(result)));
-        }
+        Event::Todos { todos, .. } => show_todos(todos),
         Event::CallsClosed { call_ids, .. } => {
             output::note(format_args!(
                 "this prompt closed {}",
@@ -113,26 +136,15 @@ fn show_progress(event: &Event) {
     }
 }
 
-/// How a command ended comes after its output, where a summary would cut it off.
-fn describe_failure(result: &ToolResult) -> String {
-    let start = summary(&result.text);
-    let Some(data) = result.data.as_deref().filter(|_| start.chars().count() > MAX_SUMMARY_CHARS) else { return start };
-    if let Some(code) = data["exit_code"].as_i64() {
-        format!("{start} [Exit code {code}.]")
-    } else if let Some(signal) = data["signal"].as_i64() {
-        format!("{start} [Ended by signal {signal}.]")
-    } else if data["timed_out"] == true {
-        format!("{start} [Timed out.]")
-    } else {
-        start
-    }
-}
-
 /// What a call is about, and otherwise all its arguments.
 pub fn describe_arguments(call: &ToolCall) -> String {
     let arguments = call.parsed_arguments().unwrap_or_default();
     let subject: Vec<_> = ["command", "pattern", "path"].iter().filter_map(|name| arguments[name].as_str()).collect();
-    if subject.is_empty() { call.arguments.clone() } else { subject.join(" ") }
+    match arguments["todos"].as_array() {
+        _ if !subject.is_empty() => subject.join(" "),
+        Some(todos) => count(todos.len(), "item", "items"),
+        None => call.arguments.clone(),
+    }
 }
 
 /// The start of `text`, on one line.
@@ -144,11 +156,9 @@ pub fn summary(text: &str) -> String {
     }
 }
 
-fn show_ending(report: &RunReport) {
+fn show_outcome(report: &RunReport) {
     match (&report.error, report.outcome) {
-        (Some(error @ AgentError::Provider(_)), _) => output::error(error),
-        // The session is missing, busy or unreadable, so there is nothing to offer.
-        (Some(error), _) => return output::error(error),
+        (Some(error), _) => output::error(error),
         (None, Outcome::Completed) => {}
         // A journal keeps the outcome, and not the error.
         (None, Outcome::Failed) => output::error("the run failed; the process that drove it was told why"),
@@ -158,40 +168,46 @@ fn show_ending(report: &RunReport) {
     }
     for request in &report.pending {
         output::line(PLAIN, format_args!("{} waits for a decision:", request.tool));
+        footer::clear();
         // There is nowhere left to report a failure.
         let _ = show_preview(request);
     }
-    let steps = count(report.steps as usize, "step", "steps");
-    output::note(format_args!(
-        "{steps} · {} · session {}",
-        describe_usage(report.usage, report.cost, report.source),
-        report.session
-    ));
-    // Resuming does not mend such a thing as a missing recording.
-    let is_local =
-        matches!(&report.error, Some(AgentError::Provider(error)) if error.kind() == ProviderErrorKind::Local);
-    let is_unfinished = matches!(
-        report.outcome,
-        Outcome::Paused
-            | Outcome::Cancelled
-            | Outcome::Stopped
-            | Outcome::StepLimit
-            | Outcome::Failed
-            | Outcome::NoAnswer
-    );
-    if is_unfinished && !is_local {
+}
+
+fn show_ending(report: &RunReport) {
+    // The session is missing, busy or unreadable, so there is nothing to offer.
+    if !matches!(report.error, None | Some(AgentError::Provider(_))) {
+        return;
+    }
+    output::note(format_args!("{} · session {}", describe_spending(report), report.session));
+    if can_resume(report) {
         advise_resuming(&report.session);
     }
     if report.outcome == Outcome::Paused {
-        let id = &report.session;
-        output::note(format_args!(
-            "On a terminal, resuming asks you. Or decide first: grump sessions approve {id} (or deny)."
-        ));
+        advise_deciding(&report.session);
     }
 }
 
-pub fn advise_resuming(session: &str) {
-    output::note(format_args!("To go on: grump resume {session}"));
+pub fn describe_spending(report: &RunReport) -> String {
+    let steps = count(report.steps as usize, "step", "steps");
+    format!("{steps} · {}", describe_usage(report.usage, report.cost, report.source))
+}
+
+pub fn can_resume(report: &RunReport) -> bool {
+    match &report.error {
+        // Resuming does not mend such a thing as a missing recording.
+        Some(AgentError::Provider(error)) => error.kind() != ProviderErrorKind::Local,
+        Some(_) => false,
+        None => matches!(
+            report.outcome,
+            Outcome::Paused
+                | Outcome::Cancelled
+                | Outcome::Stopped
+                | Outcome::StepLimit
+                | Outcome::Failed
+                | Outcome::NoAnswer
+        ),
+    }
 }
 
 pub fn count(number: usize, one: &str, many: &str) -> String {

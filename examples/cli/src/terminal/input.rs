@@ -1,13 +1,17 @@
 //! Reading from standard input.
 
 use std::io::{self, IsTerminal, Read};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::output;
+use super::tty::{self, Peeked};
 use crate::status::UsageError;
 
 const MAX_PROMPT_BYTES: u64 = 64 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(15);
+const HOW_TO_SEND: &str = "`--attach -` sends it with the prompt, and `</dev/null` hides this";
 
 /// Whether a person can see a question and answer it.
 pub fn is_interactive() -> bool {
@@ -34,9 +38,26 @@ pub async fn prompt(argument: Option<String>) -> Result<String> {
     Ok(prompt)
 }
 
+/// Says that standard input is not sent, unless it is plainly empty. Reading it would take the lines of a
+/// `while read` loop, and might never end.
+pub fn mention_unread() {
+    if io::stdin().is_terminal() {
+        return;
+    }
+    match tty::peek() {
+        Peeked::Data => output::warning(format_args!("the text on standard input is not sent; {HOW_TO_SEND}")),
+        Peeked::Silence => output::note(format_args!("Standard input is not read; {HOW_TO_SEND}.")),
+        Peeked::End => {}
+    }
+}
+
 /// Shows `question` and reads a line, or nothing if the input ends before Enter.
 pub async fn line(question: &str) -> io::Result<Option<String>> {
     output::styled(output::BOLD, question);
+    // A read cannot be cancelled, and would take a line that is meant for the next prompt.
+    while cfg!(unix) && tty::peek() == Peeked::Silence {
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
     let line = detached(|| {
         let mut line = String::new();
         io::stdin().read_line(&mut line).map(|_| line)

@@ -7,6 +7,8 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use grump::tools::terminal::{escape, escape_json};
 
+use super::footer;
+
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -49,6 +51,9 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
 }
 
 fn write_stdout(text: &str) -> Result<(), StdoutError> {
+    if footer::hold(PLAIN, text) {
+        return Ok(());
+    }
     let mut stdout = io::stdout().lock();
     stdout.write_all(text.as_bytes())?;
     Ok(stdout.flush()?)
@@ -56,9 +61,11 @@ fn write_stdout(text: &str) -> Result<(), StdoutError> {
 
 /// Writes to standard error, in colour if that is a terminal and `NO_COLOR` is not set.
 pub fn styled(style: Style, text: impl Display) {
-    let text = format!("{style}{}{style:#}", escape(&text.to_string()));
-    // There is nowhere left to report a failure.
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let text = escape(&text.to_string());
+    if !footer::hold(style, &text) {
+        // There is nowhere left to report a failure.
+        let _ = anstream::stderr().write_all(format!("{style}{text}{style:#}").as_bytes());
+    }
 }
 
 pub fn line(style: Style, text: impl Display) {
@@ -82,7 +89,7 @@ pub fn error(text: impl Display) {
 
 /// Moves past the `^C` that a terminal echoes.
 pub fn end_interrupted_line() {
-    if io::stderr().is_terminal() {
+    if io::stderr().is_terminal() && !footer::is_open() {
         line(PLAIN, "");
     }
 }

@@ -48,6 +48,9 @@ pub struct RewindCommand {
     /// Do not ask first. With no terminal it never asks
     #[arg(long, short)]
     pub yes: bool,
+    /// Advice then names the conversation's commands.
+    #[arg(skip)]
+    pub is_in_conversation: bool,
 }
 
 impl RewindCommand {
@@ -68,8 +71,9 @@ impl RewindCommand {
             plan.apply().await.context("the rewind is not undone yet; mend this and try again")?;
             output::note("The rewind is undone.");
         } else {
-            plan.apply().await.context("the rewind is not complete; --undo takes back what it did")?;
-            output::note("Rewound. Until the session goes on, --undo brings it all back.");
+            let undo = if self.is_in_conversation { "/redo" } else { "--undo" };
+            plan.apply().await.with_context(|| format!("the rewind is not complete; {undo} takes back what it did"))?;
+            output::note(format_args!("Rewound. Until the session goes on, {undo} brings it all back."));
         }
         Ok(prompts)
     }
