@@ -121,8 +121,10 @@ impl TerminalApprover {
     ) -> io::Result<Decision> {
         if let Some(rules) = offer {
             let rules = rules.iter().map(AlwaysRule::describe).collect::<Vec<_>>().join(", ");
-            let keeping = if file.is_some() { ", or p to keep that for this project" } else { "" };
-            screen::write(DIM, &format!("Answer a to always allow {rules}{keeping}.\n"))?;
+            screen::write(DIM, &format!("Answer a to always allow {rules}.\n"))?;
+            if file.is_some() {
+                screen::write(DIM, "Answer p to also keep that for this project.\n")?;
+            }
         }
         let prompt = format!("Allow {}? [{}] ", request.tool, if offer.is_some() { "y/a/N" } else { "y/N" });
         while let Some(answer) = keyboard.line(&prompt)? {

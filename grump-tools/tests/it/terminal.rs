@@ -166,7 +166,7 @@ fn always_is_never_offered_for_a_bare_interpreter_or_shell() {
 async fn only_a_kept_rule_outlives_the_process_and_it_covers_nothing_protected() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("rules/project.txt");
-    let keep = ("or p to keep that for this project.\nAllow run_command? [y/a/N] ", "p\n");
+    let keep = ("p to also keep that for this project.\nAllow run_command? [y/a/N] ", "p\n");
     let replies = [keep, ("N] ", "p\n"), ("N] ", "a\n")];
     assert_eq!(talk_keeping(&file, "cat a && rm a¦edit¦ls", &replies), ["Allow"; 3]);
 

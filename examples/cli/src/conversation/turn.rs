@@ -85,9 +85,11 @@ impl Conversation {
             // A message that follows a command may depend on it.
             let is_steering = is_prompt && self.queue.is_empty() && turn.handle.steer(&message);
             if !turn.typing.is_in_question() {
-                footer::clear();
-                output::styled(BOLD, format_args!("» {}", summary(&message)));
-                output::note(if is_steering { "  (goes with the next step)" } else { "  (waits for the run's end)" });
+                let fate = if is_steering { "goes with the next step" } else { "waits for the run's end" };
+                footer::interject(|| {
+                    output::styled(BOLD, format_args!("» {}", summary(&message)));
+                    output::note(format_args!("  ({fate})"));
+                });
             }
             if is_steering { turn.steering.push_back(message) } else { self.queue.push_back(message) }
         }

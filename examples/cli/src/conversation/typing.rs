@@ -1,5 +1,6 @@
 //! The keyboard during a run: it takes the user's messages, and steps aside for questions.
 
+use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,8 @@ const PAUSE_WITHIN_LINE: Duration = Duration::from_secs(2);
 
 pub struct Typing {
     keys: Keys,
+    /// Lines that were typed at a question and were no answer.
+    non_answers: VecDeque<String>,
     last_key: Option<Instant>,
     is_at_end: bool,
     notices: Receiver<Notice>,
@@ -37,7 +40,15 @@ impl Typing {
         keys.press(unfinished.as_bytes());
         take_terminal();
         let notices = questions::listen();
-        Self { keys, last_key: None, is_at_end: false, notices, waiting_question: None, is_in_question: false }
+        Self {
+            keys,
+            non_answers: VecDeque::new(),
+            last_key: None,
+            is_at_end: false,
+            notices,
+            waiting_question: None,
+            is_in_question: false,
+        }
     }
 
     /// Whether a question has the screen.
@@ -48,6 +59,9 @@ impl Typing {
     /// Reads what has been typed, and gives a message if one is finished. It never waits.
     pub fn poll(&mut self) -> Option<String> {
         self.follow_questions();
+        if let Some(message) = self.non_answers.pop_front() {
+            return Some(message);
+        }
         if !self.is_in_question && self.read() {
             return None;
         }
@@ -72,6 +86,7 @@ impl Typing {
             tokio::time::sleep(TICK).await;
             messages.extend(self.poll());
         }
+        messages.extend(self.non_answers.drain(..));
         (messages, Leftover { text: self.keys.take(), is_ended: self.is_at_end || self.keys.is_ended() })
     }
 
@@ -93,7 +108,7 @@ impl Typing {
         while let Ok(notice) = self.notices.try_recv() {
             match notice {
                 Notice::Waiting(question) => self.waiting_question = Some(question),
-                Notice::Typed(text) => self.keys.press(text.as_bytes()),
+                Notice::Typed(text) => self.keep(&text),
                 Notice::Over if self.is_in_question => {
                     self.is_in_question = false;
                     take_terminal();
@@ -101,6 +116,14 @@ impl Typing {
                 Notice::Over => {}
             }
         }
+    }
+
+    fn keep(&mut self, typed: &str) {
+        let (lines, unfinished) = typed.rsplit_once('\n').unwrap_or(("", typed));
+        if !lines.trim().is_empty() {
+            self.non_answers.push_back(lines.trim_end().to_owned());
+        }
+        self.keys.press(unfinished.as_bytes());
     }
 
     fn has_paused(&self) -> bool {

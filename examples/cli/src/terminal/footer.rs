@@ -46,6 +46,16 @@ pub fn clear() {
     }
 }
 
+/// Has the lines that `print` writes come before a line of output that is unfinished.
+pub fn interject(print: impl FnOnce()) {
+    let held = footer().as_mut().and_then(|footer| footer.held.take());
+    clear();
+    print();
+    if let Some(footer) = footer().as_mut() {
+        footer.held = held;
+    }
+}
+
 /// Takes `text` to show later, or else makes way for it and says `false`.
 pub fn hold(style: Style, text: &str) -> bool {
     let mut footer = footer();

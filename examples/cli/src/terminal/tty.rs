@@ -51,6 +51,8 @@ mod platform {
     pub fn read_keys() {
         let Some(mut mode) = LINE_MODE.get().cloned() else { return };
         mode.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
+        // Or Ctrl-C would discard the keys before it.
+        mode.local_modes.insert(LocalModes::NOFLSH);
         mode.input_modes.remove(InputModes::ICRNL);
         mode.special_codes[SpecialCodeIndex::VMIN] = 1;
         mode.special_codes[SpecialCodeIndex::VTIME] = 0;

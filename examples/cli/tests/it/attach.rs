@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use serde_json::json;
@@ -41,4 +41,23 @@ fn sources_are_listed_and_kept() {
     assert!(Ended::from(harness.bare(&["sessions", "show", "s"]).output().unwrap()).stdout.contains(source));
     let reply = harness.grump(&["ask", "--json", "hi"]).last_json();
     assert_eq!(reply["citations"][0]["url"], "https://example.org/a");
+}
+
+#[cfg(unix)]
+#[test]
+fn piped_text_beside_a_prompt_is_mentioned_and_left_for_the_next_reader() {
+    let cases = [("next line\n", false, "is not sent"), ("", true, "is not read"), ("", false, "")];
+    for ((piped, stays_open, said), command) in cases.into_iter().flat_map(|case| [(case, "ask"), (case, "run")]) {
+        let harness = Harness::new([text("Hi.")]);
+        let (mut reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(piped.as_bytes()).unwrap();
+        let writer = stays_open.then_some(writer);
+        let stdin = if said.is_empty() { Stdio::null() } else { reader.try_clone().unwrap().into() };
+        let ended = Ended::from(harness.command(&[command, "Explain."]).stdin(stdin).output().unwrap());
+        assert_eq!(ended.with_status(0).saying(said).stderr.contains("--attach -"), !said.is_empty());
+        drop(writer);
+        let mut left = String::new();
+        reader.read_to_string(&mut left).unwrap();
+        assert_eq!(left, piped);
+    }
 }

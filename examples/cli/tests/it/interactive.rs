@@ -1,5 +1,8 @@
 //! The command on a pseudo-terminal, and under signals.
 
+mod commands;
+mod conversation;
+
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
@@ -13,6 +16,9 @@ use crate::harness::{Harness, NOTES, overwrite_notes};
 use crate::server::{Reply, text};
 
 const QUESTION: &str = "Allow edit_file? [y/a/N] ";
+const PROMPT: &str = "> ";
+/// The line editor has the terminal mark pastes only while it reads.
+const LINE_READ: &str = "\x1b[?2004l";
 
 struct Terminal {
     child: Child,
@@ -29,7 +35,10 @@ impl Terminal {
         let mut keyboard = File::from(controller);
         keyboard.write_all(typed_ahead.as_bytes()).unwrap();
 
-        command.env("TERM", "xterm").stdin(device.try_clone().unwrap()).stdout(device.try_clone().unwrap());
+        if command.get_envs().all(|(name, _)| name != "TERM") {
+            command.env("TERM", "xterm");
+        }
+        command.stdin(device.try_clone().unwrap()).stdout(device.try_clone().unwrap());
         let child = command.stderr(device).spawn().unwrap();
         let (sender, screen) = channel();
         let bytes = std::io::BufReader::new(keyboard.try_clone().unwrap()).bytes();
@@ -58,7 +67,37 @@ impl Terminal {
     }
 
     fn interrupt(&mut self) -> Option<i32> {
-        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        self.signal(Signal::INT);
+        self.status()
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// A conversation that waits at its first prompt.
+    fn converse(harness: &Harness, flags: &[&str]) -> Self {
+        let mut command = harness.command(&[&["run"], flags].concat());
+        command.env("NO_COLOR", "1");
+        let terminal = Self::start(command, "");
+        terminal.wait_for(PROMPT);
+        terminal
+    }
+
+    fn press(&mut self, keys: &str) {
+        self.answer("", keys);
+    }
+
+    /// Sends a line, and gives all that is shown until the next prompt.
+    #[track_caller]
+    fn say(&mut self, line: &str) -> String {
+        self.press(&format!("{line}\r"));
+        self.wait_for(LINE_READ);
+        self.wait_for(PROMPT)
+    }
+
+    fn leave(&mut self) -> Option<i32> {
+        self.press("\x04");
         self.status()
     }
 

@@ -143,3 +143,18 @@ fn text_from_the_model_cannot_drive_the_terminal() {
         assert!(!ended.stdout.contains(active) && !ended.stderr.contains(active), "{ended:?}");
     }
 }
+
+#[test]
+fn the_advice_for_a_paused_run_can_be_pasted() {
+    for session in ["my fix", "it's $HOME; #1", "-x"] {
+        let harness = Harness::new([overwrite_notes(), text("Done.")]);
+        let paused = harness.grump(&["run", &format!("--session={session}"), "--approve", "defer", "Go."]);
+        for start in ["grump sessions approve", "grump resume"] {
+            let advice = paused.stderr.lines().find_map(|line| line.find(start).map(|at| &line[at..])).unwrap();
+            let words = shlex::split(advice).unwrap();
+            let arguments: Vec<_> = words[1..].iter().map(String::as_str).collect();
+            Ended::from(harness.bare(&arguments).output().unwrap()).with_status(0);
+        }
+        assert_ne!(harness.notes(), NOTES);
+    }
+}

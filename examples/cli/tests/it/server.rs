@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -11,6 +12,8 @@ pub enum Reply {
     Stream(Value, &'static str),
     /// Some text, then silence until the client leaves.
     Stall(&'static str),
+    /// Some text, and the rest of a stream once the sender is dropped.
+    Held(&'static str, Receiver<()>, Value, &'static str),
     /// A status and a JSON body.
     Whole(u16, Value),
 }
@@ -22,6 +25,13 @@ pub fn text(text: &str) -> Reply {
 pub fn call(name: &str, arguments: Value) -> Reply {
     let function = json!({"name": name, "arguments": arguments.to_string()});
     Reply::Stream(json!({"tool_calls": [{"index": 0, "id": "c1", "function": function}]}), "tool_calls")
+}
+
+/// Says `start`, and goes on with `rest` when the test drops the sender.
+pub fn held(start: &'static str, rest: Reply) -> (Sender<()>, Reply) {
+    let Reply::Stream(delta, finish) = rest else { panic!("only a stream can be held") };
+    let (hold, released) = channel();
+    (hold, Reply::Held(start, released, delta, finish))
 }
 
 pub fn failure(status: u16, message: &str) -> Reply {
@@ -85,16 +95,22 @@ fn answer(mut connection: TcpStream, reply: Reply) -> std::io::Result<()> {
     let head = |status, kind| format!("HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n");
     let events = head(200, "text/event-stream");
     let chunk = |delta| json!({"choices": [{"index": 0, "delta": delta}]});
+    let ending = |delta, finish| {
+        let usage = json!({"prompt_tokens": 11, "completion_tokens": 7});
+        let end = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage});
+        format!("data: {}\n\ndata: {end}\n\ndata: [DONE]\n\n", chunk(delta))
+    };
     match reply {
         Reply::Whole(status, body) => write!(connection, "{}{body}", head(status, "application/json")),
         Reply::Stall(text) => {
             write!(connection, "{events}data: {}\n\n", chunk(json!({"content": text})))?;
             connection.read_to_end(&mut Vec::new()).map(drop)
         }
-        Reply::Stream(delta, finish) => {
-            let usage = json!({"prompt_tokens": 11, "completion_tokens": 7});
-            let end = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage});
-            write!(connection, "{events}data: {}\n\ndata: {end}\n\ndata: [DONE]\n\n", chunk(delta))
+        Reply::Held(text, released, delta, finish) => {
+            write!(connection, "{events}data: {}\n\n", chunk(json!({"content": text})))?;
+            let _ = released.recv();
+            write!(connection, "{}", ending(delta, finish))
         }
+        Reply::Stream(delta, finish) => write!(connection, "{events}{}", ending(delta, finish)),
     }
 }
