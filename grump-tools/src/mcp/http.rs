@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use grump_core::ToolError;
@@ -15,13 +14,17 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
 
-use super::{McpError, McpServer, url};
+use super::error::{Challenge, Failure, with_causes};
+use super::link::Link;
+use super::post::Post;
+use super::{McpError, url};
 
 /// Attempts to resume a broken event stream, which does not resend the call. By default there is no end to them.
 const MOST_RESUMPTIONS: usize = 2;
 
-/// The transport resends a call in one case only: a 404 for the session, which says that the call did not run.
-pub(super) async fn transport(server: &McpServer, url: &str) -> Result<StreamableHttpClientTransport<Http>, McpError> {
+/// The transport resends a call in one case only: the server has lost the session, so the call did not run.
+pub(super) async fn endpoint(link: &Arc<Link>, url: &str) -> Result<Endpoint, McpError> {
+    let server = &link.server;
     let url = url::parse(url)?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     let mut backoff = ExponentialBackoff::default();
@@ -37,8 +40,7 @@ pub(super) async fn transport(server: &McpServer, url: &str) -> Result<Streamabl
     }
     // A kept connection that the server has closed would fail a call that cannot be tried again.
     let mut builder = Client::builder().redirect(redirect::Policy::none()).pool_max_idle_per_host(0);
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+    if url::is_loopback(&url) {
         builder = builder.no_proxy();
     }
     if url.scheme() == "http" {
@@ -49,14 +51,34 @@ pub(super) async fn transport(server: &McpServer, url: &str) -> Result<Streamabl
         .await
         .unwrap_or_else(|error| Err(error.into()))
         .map_err(|error| server.failure(&error.to_string()))?;
-    Ok(StreamableHttpClientTransport::with_client(Http(client), config))
+    Ok(Endpoint { http: Http { client, link: link.clone() }, config })
+}
+
+pub(super) struct Endpoint {
+    http: Http,
+    config: StreamableHttpClientTransportConfig,
+}
+
+impl Endpoint {
+    pub(super) fn transport(&self) -> StreamableHttpClientTransport<Http> {
+        StreamableHttpClientTransport::with_client(self.http.clone(), self.config.clone())
+    }
 }
 
 #[derive(Clone)]
-pub(super) struct Http(Client);
+pub(super) struct Http {
+    client: Client,
+    link: Arc<Link>,
+}
 
-type Headers = HashMap<HeaderName, HeaderValue>;
-type Sent<T> = Result<T, StreamableHttpError<reqwest::Error>>;
+impl Http {
+    async fn token(&self) -> Option<String> {
+        self.link.login.as_ref()?.token().await
+    }
+}
+
+pub(super) type Headers = HashMap<HeaderName, HeaderValue>;
+pub(super) type Sent<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
 impl StreamableHttpClient for Http {
     type Error = reqwest::Error;
@@ -69,13 +91,17 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Sent<StreamableHttpPostResponse> {
-        let id = if let JsonRpcMessage::Request(request) = &message { Some(request.id.clone()) } else { None };
-        let mut response = self.0.post_message(uri, message, session, token, headers).await.map_err(without_url)?;
-        // Servers often refuse a request without quoting its id. rmcp would drop that, and the call would wait.
-        if let StreamableHttpPostResponse::Json(JsonRpcMessage::Error(error), _) = &mut response {
-            error.id = id;
+        let token = self.token().await.or(token);
+        let JsonRpcMessage::Request(request) = &message else {
+            return self.client.post_message(uri, message, session, token, headers).await.map_err(without_url);
+        };
+        let post =
+            Post { client: &self.client, uri: &uri, session: session.as_deref(), token: token.as_deref(), headers };
+        let response = post.send(request).await.map_err(without_url);
+        if matches!(response, Err(StreamableHttpError::SessionExpired)) {
+            self.link.note_change();
         }
-        Ok(response)
+        response
     }
 
     async fn delete_session(
@@ -85,7 +111,7 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Sent<()> {
-        self.0.delete_session(uri, session, token, headers).await.map_err(without_url)
+        self.client.delete_session(uri, session, self.token().await.or(token), headers).await.map_err(without_url)
     }
 
     async fn get_stream(
@@ -96,7 +122,10 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Sent<BoxedSseResponse> {
-        self.0.get_stream(uri, session, last_event, token, headers).await.map_err(without_url)
+        self.client
+            .get_stream(uri, session, last_event, self.token().await.or(token), headers)
+            .await
+            .map_err(without_url)
     }
 }
 
@@ -108,17 +137,17 @@ fn without_url(error: StreamableHttpError<reqwest::Error>) -> StreamableHttpErro
     }
 }
 
-/// Better words for an error of this transport, where there are any.
-pub(super) fn describe(error: &(dyn Error + 'static)) -> Option<String> {
-    Some(match error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
-        StreamableHttpError::Client(error) => {
-            format!("the request failed: {}", super::error::with_causes(error.source()?))
+/// What an error of any transport means.
+pub(super) fn failure(error: &(dyn Error + 'static)) -> Failure {
+    let challenged = |header: &str, wants_scope| Failure::Challenged(Challenge { header: header.into(), wants_scope });
+    match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Client(error)) => {
+            Failure::Other(format!("the request failed: {}", with_causes(error.source().unwrap_or(error))))
         }
-        StreamableHttpError::AuthRequired(_) => "HTTP 401; give a token that the server accepts".into(),
-        // rmcp gives a typed status only for 429 and 5xx, and words the rest as `HTTP {status}: {body}`.
-        StreamableHttpError::UnexpectedServerResponse(answer) if answer.starts_with("HTTP 3") => {
-            format!("redirects are not followed, so give the final URL: {answer}")
-        }
-        _ => return None,
-    })
+        Some(StreamableHttpError::AuthRequired(refusal)) => challenged(&refusal.www_authenticate_header, false),
+        Some(StreamableHttpError::InsufficientScope(refusal)) => challenged(&refusal.www_authenticate_header, true),
+        Some(StreamableHttpError::UnexpectedServerResponse(answer)) => Failure::Other(answer.to_string()),
+        Some(StreamableHttpError::SessionExpired) => Failure::Other("the server lost its new session too".into()),
+        _ => Failure::Other(with_causes(error)),
+    }
 }

@@ -1,37 +1,55 @@
 //! From a call's result to what the model sees.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use grump_core::wording::{Repeat, Wording};
 use grump_core::{Attachment, Image, ToolError, ToolOutput};
 use serde_json::Value;
 
 use super::McpServer;
 use crate::clip::clip;
 
-const LONGEST_TEXT: usize = 50_000;
+pub(super) const LONGEST_TEXT: usize = 50_000;
 const MOST_IMAGES: usize = 8;
 const MOST_FILES: usize = 4;
 
+/// Blocks of content, taken apart.
+pub(super) struct Unpacked {
+    /// Each block's text, or the words that stand in its place.
+    pub(super) parts: Vec<String>,
+    pub(super) images: Vec<Image>,
+    pub(super) files: Vec<Attachment>,
+}
+
+impl Unpacked {
+    pub(super) fn new(blocks: &[Value], server: &McpServer) -> Self {
+        let (mut images, mut files) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        for block in blocks {
+            parts.push(match file_in(block).filter(|_| server.attaches_files) {
+                Some((name, base64)) => attach_file(name, base64, &mut files),
+                None => describe(block, &mut images),
+            });
+        }
+        Self { parts, images, files }
+    }
+}
+
 pub(super) fn read(result: &Value, server: &McpServer) -> Result<ToolOutput, ToolError> {
-    let (mut images, mut files) = (Vec::new(), Vec::new());
     let blocks = match &result["content"] {
         Value::Array(blocks) => blocks.as_slice(),
         Value::Null => &[],
         other => std::slice::from_ref(other),
     };
-    let mut parts = Vec::new();
-    for block in blocks {
-        parts.push(match file_in(block).filter(|_| server.attaches_files) {
-            Some((name, base64)) => attach_file(name, base64, &mut files),
-            None => describe(block, &mut images),
-        });
-    }
+    let Unpacked { mut parts, images, files } = Unpacked::new(blocks, server);
     let data = &result["structuredContent"];
     // Servers are meant to repeat the data as text, and the model needs it once.
-    if !data.is_null() && !parts.iter().any(|part| serde_json::from_str::<Value>(part).is_ok_and(|json| json == *data))
-    {
+    let is_shown = data.is_null() || parts.iter().any(|part| is_json_of(part, data));
+    let is_repeat = !is_shown && wraps(data, blocks);
+    if !is_shown && !is_repeat {
         parts.push(data.to_string());
     }
     let text = parts.join("\n");
+    let repeat = is_repeat.then(|| Repeat::find(&text, data)).flatten();
     let bounded = |text: &str, if_empty: &str| match text.trim() {
         "" => if_empty.to_owned(),
         _ => clip(text.as_bytes(), LONGEST_TEXT),
@@ -44,7 +62,26 @@ pub(super) fn read(result: &Value, server: &McpServer) -> Result<ToolOutput, Too
         output = output.with_image(image);
     }
     output.attachments = files;
-    Ok(output)
+    Ok(if repeat.is_some() { output.worded(Wording { repeat, ..Wording::default() }) } else { output })
+}
+
+fn is_json_of(text: &str, data: &Value) -> bool {
+    serde_json::from_str::<Value>(text).is_ok_and(|json| json == *data)
+}
+
+/// Whether `data` is one field that holds the blocks again. SDKs wrap in this way whatever is not an object.
+fn wraps(data: &Value, blocks: &[Value]) -> bool {
+    let Some(wrapped) = data.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next())
+    else {
+        return false;
+    };
+    let is_same = |(item, block): (&Value, &Value)| {
+        let text = text(block, "text");
+        item == block || !text.trim().is_empty() && (item == text || is_json_of(text, item))
+    };
+    let is_whole = matches!(blocks, [only] if is_same((wrapped, only)));
+    let items = wrapped.as_array().filter(|items| !items.is_empty() && items.len() == blocks.len());
+    is_whole || items.is_some_and(|items| items.iter().zip(blocks).all(is_same))
 }
 
 /// The name and the bytes of a recording or a PDF.

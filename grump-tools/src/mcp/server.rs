@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use grump_core::mask_secrets;
+use futures::FutureExt;
+use grump_core::{Question, mask_secrets};
 
-use super::{McpError, names, url};
+use super::launch::Move;
+use super::questions::User;
+use super::{McpError, OAuth, names, url};
 
 /// Shorter values of variables are settings like `1` or `debug`, and hiding them would garble messages.
 const SHORTEST_SECRET_VARIABLE: usize = 8;
@@ -34,6 +38,9 @@ pub struct McpServer {
     pub(super) timeout: Duration,
     pub(super) read_only: BTreeSet<String>,
     pub(super) attaches_files: bool,
+    pub(super) moved: Option<Move>,
+    pub(super) user: Option<Arc<User>>,
+    pub(super) oauth: Option<OAuth>,
 }
 
 impl McpServer {
@@ -72,6 +79,14 @@ impl McpServer {
         Ok(Self::command(program, args))
     }
 
+    /// Its URL, unless it is a command.
+    pub fn url(&self) -> Option<&str> {
+        match &self.target {
+            Target::Http(url) => Some(url),
+            Target::Command { .. } => None,
+        }
+    }
+
     fn new(target: Target) -> Self {
         Self {
             target,
@@ -82,6 +97,9 @@ impl McpServer {
             timeout: Duration::from_secs(120),
             read_only: BTreeSet::new(),
             attaches_files: false,
+            moved: None,
+            user: None,
+            oauth: None,
         }
     }
 
@@ -110,6 +128,16 @@ impl McpServer {
         self
     }
 
+    /// Starts a command in `workspace`, though it was written in another folder. It does nothing for a URL.
+    ///
+    /// Paths in the command, such as `./server` or `server.py`, still name what they name in `written_in`. The command
+    /// starts there instead if a plain word of it names something there, or if it ends at once in `workspace`, as
+    /// `npm run server` would.
+    pub fn start_in(mut self, workspace: impl Into<PathBuf>, written_in: impl Into<PathBuf>) -> Self {
+        self.moved = Some(Move { to: workspace.into(), from: written_in.into() });
+        self
+    }
+
     /// Sets a header on every request to an HTTP server.
     pub fn header(mut self, name: impl Into<String>, value: impl AsRef<str>) -> Self {
         self.headers.push((name.into(), value.as_ref().trim().to_owned()));
@@ -121,7 +149,29 @@ impl McpServer {
         self.header("authorization", format!("Bearer {}", token.as_ref().trim()))
     }
 
+    /// Signs in when an HTTP server asks for that. The URL must be `https`, or on this machine.
+    pub fn oauth(mut self, oauth: OAuth) -> Self {
+        self.oauth = Some(oauth);
+        self
+    }
+
+    /// Lets the server ask the user things during a call. `answer` gets one question at a time, and gives nothing for
+    /// an empty answer or if nobody is there.
+    ///
+    /// The first question names the server and asks whether to go on. One follows for each field of its form. They
+    /// hold the server's text, so escape them before you display them.
+    pub fn ask_user<F, Fut>(mut self, answer: F) -> Self
+    where
+        F: Fn(Question) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Option<String>> + Send + 'static,
+    {
+        self.user = Some(Arc::new(User::new(move |question| answer(question).boxed())));
+        self
+    }
+
     /// The time allowed for starting, for listing the tools, and for each call. The default is two minutes.
+    ///
+    /// In a call's first hour, each report of progress starts the time again. Waiting for the user does not count.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -139,6 +189,12 @@ impl McpServer {
                 "the name {name:?} is not allowed; use a letter, then up to 31 letters, digits, - and single inner _"
             ),
             (_, Target::Command { .. }) if !self.headers.is_empty() => "a command takes no headers; use `env`".into(),
+            (_, Target::Command { .. }) if self.oauth.is_some() => "a command takes no OAuth; use `env`".into(),
+            _ if self.oauth.is_some()
+                && self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) =>
+            {
+                "give it a token or OAuth, not both".into()
+            }
             (_, Target::Http(_)) if !self.env.is_empty() || self.current_dir.is_some() => {
                 "a URL takes no variables or folder; use `header`".into()
             }
@@ -159,7 +215,7 @@ impl McpServer {
     }
 
     /// What messages call the server. Arguments and a URL's path may hold secrets too.
-    fn shown(&self) -> String {
+    pub(super) fn shown(&self) -> String {
         match (&self.name, &self.target) {
             (Some(name), _) => name.clone(),
             (None, Target::Command { program, .. }) => program.to_string_lossy().into_owned(),

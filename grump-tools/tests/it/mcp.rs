@@ -1,9 +1,9 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
-use grump_core::{Agent, AllowAll, Event, ScriptedProvider, Tool, ToolContext, ToolOutput};
-use grump_tools::mcp::McpServer;
+use grump_core::{Agent, AllowAll, Event, Question, ScriptedProvider, Tool, ToolContext, ToolOutput};
+use grump_tools::mcp::{McpServer, McpServers};
 use serde_json::Value;
 
 #[cfg(unix)]
@@ -29,6 +29,38 @@ async fn progress_of(tool: &Arc<dyn Tool>, args: Value) -> Vec<String> {
     let text = |event| if let Event::ToolProgress { text, .. } = event { Some(text) } else { None };
     let events: Vec<_> = agent.run("Go.").stream().collect().await;
     events.into_iter().filter_map(text).collect()
+}
+
+async fn tools_of(server: McpServer) -> Vec<Arc<dyn Tool>> {
+    McpServers::connect([server]).await.unwrap().tools().await
+}
+
+fn names(tools: &[Arc<dyn Tool>]) -> Vec<String> {
+    Agent::builder(ScriptedProvider::new()).tools(tools.to_vec()).build().unwrap();
+    tools.iter().map(|tool| tool.spec().name.clone()).collect()
+}
+
+async fn until_offered(servers: &McpServers, wanted: &[&str]) {
+    for _ in 0..2000 {
+        if names(&servers.tools().await) == wanted {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("never offered: {wanted:?}");
+}
+
+/// Gives the server a user who types these answers, and the questions that they get.
+fn with_user(server: McpServer, answers: &[&str]) -> (McpServer, Arc<Mutex<Vec<Question>>>) {
+    let answers: Vec<String> = answers.iter().map(|&answer| answer.into()).collect();
+    let asked = Arc::new(Mutex::new(Vec::new()));
+    let log = asked.clone();
+    let server = server.ask_user(move |question| {
+        let mut log = log.lock().unwrap();
+        log.push(question);
+        std::future::ready(answers.get(log.len() - 1).cloned())
+    });
+    (server, asked)
 }
 
 async fn eventually(what: &str, holds: impl Fn() -> bool) {

@@ -1,10 +1,18 @@
-use std::sync::Mutex;
+use std::sync::OnceLock;
 
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
+
+#[path = "mcp_oauth.rs"]
+mod oauth;
+#[path = "mcp_stateless.rs"]
+mod stateless;
+
+/// From a request's head and body to a raw answer, or to nothing for the usual one.
+type Rule = dyn Fn(&StandIn, &str, &Value) -> Option<String> + Send + Sync;
 
 /// A server on loopback with the one tool `t`.
 #[derive(Default)]
@@ -14,6 +22,7 @@ struct StandIn {
     requests: Mutex<Vec<(String, Value)>>,
     /// Raw answers for the next POSTs, last first.
     faults: Mutex<Vec<String>>,
+    rule: OnceLock<Box<Rule>>,
 }
 
 impl StandIn {
@@ -29,15 +38,25 @@ impl StandIn {
                 let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
                 let mut body = vec![0; length.unwrap_or(0)];
                 let _ = stream.read_exact(&mut body).await;
-                let answer = shared.answer(head, serde_json::from_slice(&body).unwrap_or_default());
+                let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+                let answer = shared.answer(head, body);
                 let _ = stream.write_all(answer.as_bytes()).await;
             }
         });
         stand_in
     }
 
+    async fn with(rule: impl Fn(&Self, &str, &Value) -> Option<String> + Send + Sync + 'static) -> Arc<Self> {
+        let stand_in = Self::start().await;
+        stand_in.rule.get_or_init(|| Box::new(rule));
+        stand_in
+    }
+
     fn answer(&self, head: String, body: Value) -> String {
-        self.requests.lock().unwrap().push((head, body.clone()));
+        self.requests.lock().unwrap().push((head.clone(), body.clone()));
+        if let Some(answer) = self.rule.get().and_then(|rule| rule(self, &head, &body)) {
+            return answer;
+        }
         let Some(method) = body["method"].as_str() else { return response("405 No", "") };
         if let Some(fault) = self.faults.lock().unwrap().pop() {
             return fault;
@@ -75,6 +94,60 @@ fn response(head: &str, body: &str) -> String {
     format!("HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
+fn json_response(status: &str, body: Value) -> String {
+    response(&format!("{status}\r\ncontent-type: application/json"), &body.to_string())
+}
+
+fn error_for(id: &Value, code: i32) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": "Not so"}})
+}
+
+#[tokio::test]
+async fn a_session_that_is_lost_with_a_400_is_opened_again() {
+    let refusals: [fn(&Value) -> String; 3] = [
+        |_| response("400 Bad", "No valid session"),
+        |_| json_response("400 Bad", error_for(&Value::Null, -32000)),
+        |id| json_response("400 Bad", error_for(id, -32000)),
+    ];
+    for refusal in refusals {
+        let stand_in = StandIn::with(move |stand_in, head, body| {
+            let is_lost = stand_in.count("tools/call") > 0 && head.contains("mcp-session-id: s1");
+            is_lost.then(|| refusal(&body["id"]))
+        });
+        let stand_in = stand_in.await;
+        assert_eq!(call(&stand_in.tool().await, json!({})).await.unwrap().text, "ok");
+        assert_eq!((stand_in.count("initialize"), stand_in.count("tools/call")), (2, 2));
+    }
+}
+
+#[tokio::test]
+async fn a_400_about_the_call_is_not_a_lost_session() {
+    let refuse = |body: &Value| json_response("400 Bad", error_for(&body["id"], -32602));
+    let stand_in = StandIn::with(move |_, _, body| (body["method"] == "tools/call").then(|| refuse(body))).await;
+    assert_has(&call(&stand_in.tool().await, json!({})).await.unwrap_err(), "Not so");
+    assert_eq!((stand_in.count("initialize"), stand_in.count("tools/call")), (1, 1));
+}
+
+#[tokio::test]
+async fn a_session_is_opened_again_once_for_a_call() {
+    let stand_in = StandIn::with(|_, _, body| (body["method"] == "tools/call").then(|| response("400 Bad", ""))).await;
+    assert_has(&call(&stand_in.tool().await, json!({})).await.unwrap_err(), "lost its new session too");
+    assert_eq!(stand_in.count("tools/call"), 2);
+}
+
+#[tokio::test]
+async fn an_oversized_answer_fails_its_call() {
+    for (kind, cause) in [("application/json", "over 16 MiB"), ("text/event-stream", "ended before the answer")] {
+        let stand_in = StandIn::with(move |_, _, body| {
+            let text = "x".repeat(17 << 20);
+            let answer = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":"{text}"}}}}"#, body["id"]);
+            let answer = if kind == "application/json" { answer } else { format!("data: {answer}\n\n") };
+            (body["method"] == "tools/call").then(|| response(&format!("200 OK\r\ncontent-type: {kind}"), &answer))
+        });
+        assert_has(&call(&stand_in.await.tool().await, json!({})).await.unwrap_err(), cause);
+    }
+}
+
 #[tokio::test]
 async fn an_expired_session_is_initialised_again_and_closed_at_the_end() {
     let stand_in = StandIn::start().await;
@@ -89,7 +162,7 @@ async fn an_expired_session_is_initialised_again_and_closed_at_the_end() {
 
 #[tokio::test]
 async fn a_call_that_may_have_run_is_not_sent_again() {
-    let no_id = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"No valid session"}}"#;
+    let no_id = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Out of luck"}}"#;
     for (fault, cause) in [
         (String::new(), "the request failed"),
         (response("500 Oops", ""), "500"),
@@ -97,7 +170,7 @@ async fn a_call_that_may_have_run_is_not_sent_again() {
         (response("307 Moved\r\nlocation: /mcp", ""), "redirects are not followed"),
         (response("200 OK\r\ncontent-type: text/html", "<p>"), "text/html"),
         (response("200 OK\r\ncontent-type: text/event-stream", ": working\n\n"), "ended before the answer"),
-        (response("400 Bad\r\ncontent-type: application/json", no_id), "No valid session"),
+        (response("500 Oops\r\ncontent-type: application/json", no_id), "Out of luck"),
     ] {
         let stand_in = StandIn::start().await;
         let tool = stand_in.tool().await;

@@ -7,6 +7,13 @@ use serde_json::json;
 
 use super::*;
 
+#[path = "mcp_lifetime.rs"]
+mod lifetime;
+#[path = "mcp_offers.rs"]
+mod offers;
+#[path = "mcp_questions.rs"]
+mod questions;
+
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp_server.sh");
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -52,11 +59,6 @@ impl StandIn {
 fn page(names: &[&str], next: Option<&str>) -> Value {
     let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}});
     json!({"tools": names.iter().map(tool).collect::<Vec<_>>(), "nextCursor": next})
-}
-
-fn names(tools: &[Arc<dyn Tool>]) -> Vec<String> {
-    Agent::builder(ScriptedProvider::new()).tools(tools.to_vec()).build().unwrap();
-    tools.iter().map(|tool| tool.spec().name.clone()).collect()
 }
 
 async fn result_of(result: Value) -> Result<ToolOutput, String> {

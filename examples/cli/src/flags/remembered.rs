@@ -24,7 +24,10 @@ pub struct Remembered {
     pub gate: RememberedGate,
     pub tools: Option<Vec<String>>,
     pub mcp: Vec<Address>,
-    /// Where the MCP servers were started.
+    /// One for each server, or none at all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mcp_variables: Vec<McpVariables>,
+    /// Where the MCP servers' commands were written.
     pub folder: Option<PathBuf>,
     pub context_window: Option<u32>,
     pub no_memory: bool,
@@ -57,6 +60,20 @@ pub struct RememberedModel {
     /// The names of the flags that added to each request.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub extras: Vec<String>,
+}
+
+/// The names of the variables that one MCP server gets.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct McpVariables {
+    pub token: Option<String>,
+    pub passed: Vec<String>,
+}
+
+impl McpVariables {
+    pub fn is_empty(&self) -> bool {
+        self.token.is_none() && self.passed.is_empty()
+    }
 }
 
 /// A server's URL or command line.
