@@ -65,7 +65,7 @@ mod manual {
     struct CodingTools;
     #[doc = include_str!("../docs/commands.md")]
     struct Commands;
-    #[cfg(feature = "mcp")]
+    #[cfg(all(feature = "mcp", feature = "terminal"))]
     #[doc = include_str!("../docs/mcp.md")]
     struct Mcp;
     #[doc = include_str!("../docs/daemon.md")]

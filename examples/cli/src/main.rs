@@ -36,7 +36,10 @@ async fn main() -> ExitCode {
     let cancel = interrupt::on_signal();
     match command.execute(&cancel).await.unwrap_or_else(|error| Status::report(&error)) {
         // Returning would wait for work that cannot be cancelled, such as a read of standard input.
-        Status::Interrupted => std::process::exit(Status::Interrupted as i32),
+        Status::Interrupted => {
+            grump::tools::mcp::stop_all().await;
+            std::process::exit(Status::Interrupted as i32)
+        }
         status => status.into(),
     }
 }
