@@ -85,7 +85,7 @@ impl Child {
         let process = Process { input: Some(stdin), leader: group.child.id(), group };
         let (report, ending) = watch::channel(None);
         let control = Control { unwanted: Arc::new(Notify::new()), ending };
-        let supervision = supervise(process, messages, stderr, control.unwanted.clone());
+        let supervision = supervise(stderr, process, messages, control.unwanted.clone());
         tokio::spawn(async move { report.send_replace(Some(supervision.await)) });
         started().push(control.clone());
         Ok((Self(control), (stdout, writer)))
@@ -170,10 +170,11 @@ async fn exit(group: &mut Group) -> String {
     format!("the server ended ({})", status.map_or_else(|error| error.to_string(), |status| status.to_string()))
 }
 
-async fn supervise(mut process: Process, messages: DuplexStream, stderr: ChildStderr, unwanted: Arc<Notify>) -> String {
+/// `stderr` comes first so that it is dropped last: a server that logs while it stops would otherwise get SIGPIPE.
+async fn supervise(mut stderr: ChildStderr, mut process: Process, messages: DuplexStream, unwanted: Arc<Notify>) -> String {
     let mut tail = VecDeque::new();
     let ending = {
-        let mut drain = pin!(keep_tail(stderr, &mut tail).fuse());
+        let mut drain = pin!(keep_tail(&mut stderr, &mut tail).fuse());
         let (drained, is_drained) = watch::channel(false);
         let ending = {
             let mut life = pin!(live(&mut process, messages, &unwanted, is_drained));
@@ -222,7 +223,7 @@ async fn live(
     ending
 }
 
-async fn keep_tail(mut stderr: ChildStderr, tail: &mut VecDeque<u8>) {
+async fn keep_tail(stderr: &mut ChildStderr, tail: &mut VecDeque<u8>) {
     let mut buffer = vec![0; STDERR_TAIL];
     while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
         tail.extend(&buffer[..count]);

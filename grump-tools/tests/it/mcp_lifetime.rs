@@ -51,7 +51,7 @@ async fn progress_keeps_a_call_alive() {
 fn a_server_gets_sigterm_before_sigkill() {
     for drops_runtime in [false, true] {
         let (stand_in, runtime) = (StandIn::new(), tokio::runtime::Runtime::new().unwrap());
-        let server = stand_in.server("").env("START", "trap 'echo term >>end; exit' TERM");
+        let server = stand_in.server("").env("START", "trap 'echo stopping >&2; echo term >>end; exit' TERM");
         let tools = runtime.block_on(server.env("END", "echo input >>end; while :; do sleep 0.05; done").connect());
         if drops_runtime {
             drop(runtime);
