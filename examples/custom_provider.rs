@@ -1,49 +1,76 @@
-//! A provider of your own names its model and streams a reply: any deltas, then the whole.
+//! A provider of your own, for llama.cpp's native `/completion`. Give it the server's address as an argument.
 #![allow(clippy::print_stdout)]
 
-use futures::{StreamExt, stream};
-use grump::{
-    Agent, Event, ModelInfo, Provider, ProviderError, Request, Response, ResponseStream, StreamEvent, Usage,
-    async_trait,
-};
+use grump::providers::http::{Decoder, Endpoint, Service, Sink, Transport, parse};
+use grump::providers::{ProviderBuilder, Vendor};
+use grump::{Agent, ModelInfo, Provider, ProviderError, Request, Response, ResponseStream, StopReason, Usage};
+use serde_json::{Value, json};
 
-/// Says the last message backwards, a word at a time.
-struct Backwards(ModelInfo);
+struct Llama(ModelInfo, Transport);
 
-#[async_trait]
-impl Provider for Backwards {
+#[grump::async_trait]
+impl Provider for Llama {
     fn info(&self) -> &ModelInfo {
         &self.0
     }
 
     async fn stream(&self, request: &Request) -> Result<ResponseStream, ProviderError> {
+        let Self(model, transport) = self;
         // `messages_for` fits the history to this model, whichever models wrote it.
-        let heard = request.messages_for(self.info()).last().map(|message| message.text()).unwrap_or_default();
-        let words: Vec<_> = heard.split_whitespace().rev().collect();
-        let text = words.join(" ");
-        let tokens = words.len() as u64;
+        let mut messages = vec![json!({"role": "system", "content": request.system_text()})];
+        messages.extend(request.messages_for(model).iter().map(|it| json!({"role": it.role, "content": it.text()})));
+        let filled: Value = transport.post(&["apply-template"], &json!({"messages": messages})).await?;
 
-        let mut events: Vec<_> = text.split_inclusive(' ').map(|word| StreamEvent::Text(word.to_owned())).collect();
-        events.push(StreamEvent::Done(Response::from_text(text).with_usage(Usage::new(tokens, tokens))));
-        Ok(stream::iter(events).map(Ok).boxed())
+        let settings = json!({"stream": transport.is_streaming(), "n_predict": request.max_output_tokens});
+        let body = transport.body(settings, "prompt", &filled["prompt"])?;
+        transport.reply(&["completion"], &[], body, Reply::default(), request).await
+    }
+}
+
+#[derive(Default)]
+struct Reply {
+    text: String,
+    /// The event that ends the stream.
+    last: Option<Value>,
+}
+
+impl Decoder for Reply {
+    fn event(&mut self, data: &str, sink: &mut Sink) -> Result<(), ProviderError> {
+        let event: Value = parse(data)?;
+        sink.text(&mut self.text, event["content"].as_str().unwrap_or_default());
+        if event["stop"] == true {
+            self.last = Some(event);
+            sink.end();
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Response, ProviderError> {
+        let last = self.last.take().ok_or_else(ProviderError::unfinished)?;
+        let stop = if last["stop_type"] == "limit" { StopReason::Length } else { StopReason::End };
+        let count = |field: &str| last[field].as_u64().unwrap_or(0);
+        let usage = Usage::new(count("tokens_evaluated"), count("tokens_predicted"));
+        Ok(Response::new([std::mem::take(&mut self.text)], stop).with_usage(usage))
+    }
+
+    fn whole(&mut self, body: &str) -> Result<Response, ProviderError> {
+        self.event(body, &mut Sink::default())?;
+        self.finish()
     }
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    println!("The model is scripted: it says the prompt backwards.");
-    let agent = Agent::builder(Backwards(ModelInfo::new("example", "backwards"))).build()?;
-
-    let prompt = "fall leaves after leaves fall again";
-    println!("> {prompt}");
-    let mut events = agent.run(prompt).stream();
-    while let Some(event) = events.next().await {
-        match event {
-            Event::Text { text, .. } => print!("{text}"),
-            Event::Usage { model, usage, .. } => println!("\n({model} wrote {} tokens)", usage.output),
-            Event::Finished(report) => report.error.map_or(Ok(()), Err)?,
-            _ => {}
-        }
-    }
+    Vendor::register("native", None, |model, endpoint: Endpoint| {
+        Ok(Llama(model, Transport::new(endpoint, &Service::new("http://localhost:8080", ""))?))
+    })?;
+    let Some(url) = std::env::args().nth(1) else {
+        println!("Start llama-server, and give its address, such as http://localhost:8080.");
+        return Ok(());
+    };
+    let agent =
+        Agent::builder(ProviderBuilder::new("native/any").base_url(url).build()?).system("Be brief.").build()?;
+    let report = agent.run("What is the capital of Norway?").await?;
+    println!("{} ({} tokens)", report.text, report.usage.output);
     Ok(())
 }

@@ -7,6 +7,7 @@ use grump_core::{Embedder, ModelInfo, Provider, Timestamp};
 use grump_http::Endpoint;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::cloud::{self, Cloud};
 use crate::environment;
 use crate::vendor::Quirks;
 use crate::{Catalog, Retry, RetryPolicy, Router, SetupError, TaskKind, Vendor};
@@ -60,6 +61,7 @@ pub struct ProviderBuilder {
     has_backoff: bool,
     catalog: Catalog,
     pub(crate) quirks: Quirks,
+    pub(crate) cloud: Cloud,
     pub(crate) key: Option<SecretString>,
     /// Where the key is, in place of the vendor's own variable.
     pub(crate) key_variable: Option<String>,
@@ -77,6 +79,7 @@ impl ProviderBuilder {
             catalog: Catalog::default(),
             has_backoff: false,
             quirks: None,
+            cloud: Cloud::default(),
             key: None,
             key_variable: None,
             #[cfg(feature = "replay")]
@@ -93,6 +96,25 @@ impl ProviderBuilder {
     /// Sets the key, in place of the one in the environment.
     pub fn api_key(self, key: impl AsRef<str>) -> Self {
         Self { key: Some(key.as_ref().trim().into()), ..self }
+    }
+
+    /// Sets the region on Bedrock, or the location on Vertex, in place of the environment's.
+    pub fn region(mut self, region: impl Into<String>) -> Self {
+        self.cloud.region = Some(region.into());
+        self
+    }
+
+    /// Sets the project on Vertex, in place of the environment's.
+    pub fn project(mut self, project: impl Into<String>) -> Self {
+        self.cloud.project = Some(project.into());
+        self
+    }
+
+    /// Names the model that stands behind a deployment, an ARN or a gateway's alias, as `[PROVIDER/]ID`. Its limits,
+    /// abilities and prices then hold. It must be in the catalog.
+    pub fn based_on(mut self, model: impl AsRef<str>) -> Self {
+        self.cloud.based_on = Some(model.as_ref().trim().to_owned());
+        self
     }
 
     /// See [`Endpoint::idle_timeout`].
@@ -160,7 +182,7 @@ impl ProviderBuilder {
     }
 
     pub(crate) fn model(self, model: String) -> Self {
-        Self { model, ..self }
+        Self { model, cloud: Cloud { based_on: None, ..self.cloud }, ..self }
     }
 
     /// Fills in what was left to the environment.
@@ -183,20 +205,49 @@ impl ProviderBuilder {
     }
 
     fn resolve(&self) -> Result<(&'static Vendor, ModelInfo), SetupError> {
-        let text = self.model.trim();
-        let named = text.split_once('/').and_then(|(provider, id)| Some((Vendor::named(provider).ok()?, id)));
-        let bare = || {
-            let listed = self.catalog.entries().iter().find(|entry| entry.info.id == text);
-            Some((listed.and_then(|entry| Vendor::named(&entry.info.provider).ok()).or(Vendor::owning(text))?, text))
+        let (vendor, id) = self.split(self.model.trim())?;
+        let facts = match &self.cloud.based_on {
+            Some(base) => Some(self.facts_of_base(vendor, base)?),
+            None => self.facts(vendor.name(), id),
         };
-        let found = named.or_else(bare).filter(|(_, id)| !id.is_empty());
-        let (vendor, id) = found.ok_or_else(|| SetupError::UnknownModel(text.to_owned()))?;
-        // OpenAI's models are the same on either of its protocols.
-        let listed_under = [vendor.name(), vendor.name().trim_end_matches("-chat")];
-        let entry = listed_under.iter().find_map(|provider| self.catalog.find(provider, id));
-        let mut model = entry.map_or_else(|| ModelInfo::new("", ""), |entry| entry.info_at(Timestamp::now()));
+        let mut model = facts.unwrap_or_else(|| ModelInfo::new("", ""));
         model.provider = vendor.name().to_owned();
         model.id = id.to_owned();
         Ok((vendor, model))
+    }
+
+    fn split<'a>(&self, text: &'a str) -> Result<(&'static Vendor, &'a str), SetupError> {
+        let named = text.split_once('/').and_then(|(provider, id)| Some((Vendor::named(provider).ok()?, id)));
+        let listed = self.catalog.entries().iter().find(|entry| entry.info.id == text);
+        let listed = listed.and_then(|entry| Some((Vendor::named(&entry.info.provider).ok()?, text)));
+        let found = (named.filter(|(vendor, _)| vendor.comes_first()))
+            .or(listed.filter(|(vendor, _)| named.is_none() || vendor.comes_first()))
+            .or(named)
+            .or_else(|| Some((Vendor::owning(text)?, text)));
+        found.filter(|(_, id)| !id.is_empty()).ok_or_else(|| SetupError::UnknownModel(text.to_owned()))
+    }
+
+    fn facts(&self, provider: &str, id: &str) -> Option<ModelInfo> {
+        let now = Timestamp::now();
+        // A vendor's models are the same on either of its protocols.
+        let names = [provider, provider.trim_end_matches("-chat")];
+        if let Some(entry) = names.iter().find_map(|provider| self.catalog.find_own(provider, id)) {
+            return Some(entry.info_at(now));
+        }
+        // An ARN ends in the id of its model or inference profile.
+        let id = if id.starts_with("arn:") { id.rsplit('/').next()? } else { id };
+        let listed = names.iter().find_map(|provider| self.catalog.find(provider, id)).map(|entry| entry.info_at(now));
+        let original = cloud::original(provider, id).and_then(|(maker, id)| self.catalog.find(maker, id));
+        let Some(mut facts) = original.map(|entry| entry.info_at(now)) else { return listed };
+        // A cloud has prices of its own.
+        facts.pricing = listed.and_then(|listed| listed.pricing).or(facts.pricing);
+        Some(facts)
+    }
+
+    fn facts_of_base(&self, vendor: &Vendor, base: &str) -> Result<ModelInfo, SetupError> {
+        let elsewhere = || self.split(base).ok().and_then(|(maker, id)| self.facts(maker.name(), id));
+        self.facts(vendor.name(), base).or_else(elsewhere).ok_or_else(|| {
+            SetupError::InvalidSetting(format!("no model can be based on {base:?}, which is not in the catalog"))
+        })
     }
 }

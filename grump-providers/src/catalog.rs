@@ -7,7 +7,7 @@ use grump_core::{ModelInfo, Pricing, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Tier;
+use crate::{Tier, price_list};
 
 const VERSION: u64 = 1;
 const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
@@ -101,13 +101,25 @@ impl Catalog {
             .map_err(|CatalogError(problem)| CatalogError(format!("{}: {problem}", path.display())))
     }
 
-    /// Every model, in the order in which they were added.
+    /// grump's own models and then yours, in the order in which they were added. The price list's are not among them.
     pub fn entries(&self) -> &[CatalogEntry] {
         &self.entries
     }
 
-    /// The entry for a model. A dated snapshot, such as `claude-haiku-4-5-20251001`, finds its family's.
+    /// The [entries](Self::entries), and then the other models of the public price list, which have only limits and prices.
+    pub fn all(&self) -> impl Iterator<Item = &CatalogEntry> {
+        let others = price_list::all().filter(|entry| self.find_own(&entry.info.provider, &entry.info.id).is_none());
+        self.entries.iter().chain(others.map(|entry| -> &CatalogEntry { entry }))
+    }
+
+    /// The entry for a model, or else its row in the price list. A dated snapshot, such as
+    /// `claude-haiku-4-5-20251001`, finds its family's.
     pub fn find(&self, provider: &str, id: &str) -> Option<&CatalogEntry> {
+        let listed = |id: &str| price_list::find(provider, id);
+        self.find_own(provider, id).or_else(|| listed(id)).or_else(|| listed(without_date(id)?))
+    }
+
+    pub(crate) fn find_own(&self, provider: &str, id: &str) -> Option<&CatalogEntry> {
         let exact = |id: &str| self.entries.iter().find(|entry| entry.info.provider == provider && entry.info.id == id);
         exact(id).or_else(|| exact(without_date(id)?))
     }
@@ -144,7 +156,8 @@ impl Catalog {
             }
             let name = format!("{}/{}", model["provider"].as_str().unwrap_or("?"), model["id"].as_str().unwrap_or("?"));
             let position = positions.get(&name).copied();
-            let entry = read_entry(model, position.map(|position| &entries[position]))
+            let listed = || name.split_once('/').and_then(|(provider, id)| price_list::find(provider, id));
+            let entry = read_entry(model, position.map(|position| &entries[position]).or_else(listed))
                 .map_err(|problem| CatalogError(format!("model {number} ({name}): {problem}")))?;
             match position {
                 _ if !given.insert(name.clone()) => return Err(CatalogError(format!("{name} is given twice"))),

@@ -54,7 +54,6 @@ impl std::fmt::Debug for SetupError {
 }
 
 /// For a provider that refuses its settings.
-#[cfg(any(feature = "anthropic", feature = "google", feature = "openai"))]
 pub(crate) fn refused(error: ProviderError) -> SetupError {
     SetupError::InvalidSetting(error.message().to_owned())
 }

@@ -5,9 +5,11 @@
 
 mod builder;
 mod catalog;
+mod cloud;
 mod environment;
 mod error;
 mod fallback;
+mod price_list;
 #[cfg(feature = "profiles")]
 mod profile;
 mod rate_limit;
@@ -19,17 +21,21 @@ mod router;
 #[cfg(not(feature = "replay"))]
 mod unrecorded;
 mod vendor;
-mod vendor_variables;
 
 #[cfg(feature = "anthropic")]
 #[doc(inline)]
 pub use grump_anthropic as anthropic;
+#[cfg(feature = "bedrock")]
+#[doc(inline)]
+pub use grump_bedrock as bedrock;
 #[cfg(feature = "claude-cli")]
 #[doc(inline)]
 pub use grump_claude_cli as claude_cli;
 #[cfg(feature = "google")]
 #[doc(inline)]
 pub use grump_google as google;
+#[doc(inline)]
+pub use grump_http as http;
 pub use grump_http::Endpoint;
 #[cfg(feature = "openai")]
 #[doc(inline)]
@@ -40,6 +46,8 @@ pub use grump_replay as replay;
 
 pub use builder::{DEFAULT_MODEL, ProviderBuilder, provider, provider_from_env};
 pub use catalog::{Catalog, CatalogEntry, CatalogError, PriceChange};
+#[cfg(feature = "gcp")]
+pub use cloud::GcpTokens;
 #[cfg(feature = "profiles")]
 pub use environment::data_folder;
 pub use environment::variables;

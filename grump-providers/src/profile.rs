@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::cloud::Cloud;
 use crate::environment::{self, read_within, variables};
 use crate::{ProviderBuilder, SetupError, Vendor, data_folder};
 
@@ -40,6 +41,9 @@ struct Entry {
     base_url: Option<String>,
     key_variable: Option<String>,
     quirks: Option<String>,
+    region: Option<String>,
+    project: Option<String>,
+    based_on: Option<String>,
     #[serde(default)]
     one_hour_cache: bool,
 }
@@ -142,6 +146,7 @@ fn builder(value: toml::Value) -> Result<ProviderBuilder, String> {
     builder = builder.endpoint(|endpoint| endpoint.one_hour_cache(entry.one_hour_cache));
     builder.info().map_err(|error| error.to_string())?;
     builder.key_variable = entry.key_variable;
+    builder.cloud = Cloud { region: entry.region, project: entry.project, based_on: entry.based_on };
     match entry.quirks {
         #[cfg(feature = "openai")]
         Some(name) => {

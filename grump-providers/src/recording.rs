@@ -20,7 +20,7 @@ impl ProviderBuilder {
         vendor: &Vendor,
         model: ModelInfo,
     ) -> Result<Arc<dyn Provider>, SetupError> {
-        let live = || vendor.provider(model.clone(), self.endpoint.clone(), self.quirks.clone());
+        let live = || vendor.provider(model.clone(), self.endpoint.clone(), self.quirks.clone(), &self.cloud);
         Ok(match self.chosen_cassette()? {
             None => live()?,
             Some(cassette) if cassette.mode() == CassetteMode::Record => Arc::new(cassette.wrap(live()?)),

@@ -17,8 +17,9 @@ impl ProviderBuilder {
         vendor: &Vendor,
         model: ModelInfo,
     ) -> Result<Arc<dyn Provider>, SetupError> {
-        refuse_cassette()
-            .and_then(|()| vendor.provider(model, self.endpoint.clone(), self.quirks.iter().next().cloned()))
+        refuse_cassette().and_then(|()| {
+            vendor.provider(model, self.endpoint.clone(), self.quirks.iter().next().cloned(), &self.cloud)
+        })
     }
 
     pub(crate) fn embedder_with_cassette(

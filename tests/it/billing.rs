@@ -22,7 +22,8 @@ async fn reasoning_is_counted_apart_and_within_the_output() {
     let mut turn = Turn::text("Hi.");
     assert!(!json!(turn.usage).to_string().contains("reasoning"));
     turn.usage.reasoning = 3;
-    for (protocol, is_streamed) in setups() {
+    // Converse has no such count.
+    for (protocol, is_streamed) in setups().filter(|setup| setup.0 != Protocol::Bedrock) {
         assert_eq!(read(protocol, protocol.reply(&turn, is_streamed)).await.unwrap().usage, turn.usage, "{protocol:?}");
     }
     let left_out = json!({"prompt_tokens": 10, "completion_tokens": 2, "reasoning_tokens": 3, "total_tokens": 15});

@@ -87,11 +87,14 @@ async fn the_model_is_told_of_its_bad_call_and_goes_on() {
     for setup in setups() {
         let mut cases =
             vec![(call("no_such_tool", r#"{"text":"a"}"#), "no_such_tool"), (call("echo", r#"{"text":7}"#), "text")];
-        if setup.0 != Protocol::Gemini {
+        if setup.0.spoken() != Protocol::Gemini {
             cases.push((call("echo", r#"{"text":"the first half of a sent"#).cut(), "limit"));
         }
         // Elsewhere arguments come as an object, so they cannot be broken.
-        if matches!(setup, (Protocol::Chat | Protocol::Responses, _) | (Protocol::Anthropic, true)) {
+        if matches!(
+            (setup.0.spoken(), setup.1),
+            (Protocol::Chat | Protocol::Responses, _) | (Protocol::Anthropic | Protocol::Bedrock, true)
+        ) {
             cases.push((call("echo", r#"{"text": not json}"#), "JSON"));
         }
         for (bad, told) in cases {

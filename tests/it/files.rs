@@ -34,7 +34,7 @@ async fn part(protocol: Protocol, preset: Option<&str>, file: Attachment) -> Val
     let pointer = match protocol {
         Protocol::Anthropic | Protocol::Chat => "/messages/0/content/1",
         Protocol::Gemini => "/contents/0/parts/1",
-        Protocol::Responses => "/input/0/content/1",
+        _ => "/input/0/content/1",
     };
     server.received()[0].body.pointer(pointer).unwrap().clone()
 }

@@ -2,11 +2,13 @@
 
 #[cfg(all(feature = "eval", target_os = "linux"))]
 mod battery;
+mod bedrock_streams;
 mod billing;
 mod bounds;
 #[cfg(unix)]
 mod cassette_samples;
 mod chat_streams;
+mod clouds;
 mod coding;
 #[cfg(unix)]
 mod context;
@@ -28,6 +30,7 @@ mod long_run;
 #[cfg(feature = "eval")]
 mod memory_eval;
 mod mutations;
+mod open_transport;
 mod outside_providers;
 mod patience;
 mod provider_tools;

@@ -70,7 +70,7 @@ fn searching(protocol: Protocol) -> Reply {
                 json!({"candidates": [{"content": {"parts": [{"text": CLAIM}]}, "groundingMetadata": grounding, "finishReason": "STOP"}]}),
             ]
         }
-        Protocol::Responses => {
+        _ => {
             let search = json!({"type": "web_search_call", "id": SEALED, "status": "completed", "action": {"type": "search", "query": "oslo weather"}});
             let content = json!([{"type": "output_text", "text": text, "annotations": [place]}]);
             let message = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": content});

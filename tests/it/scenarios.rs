@@ -123,7 +123,8 @@ async fn a_typed_answer_follows_a_tool_round_and_a_wrong_try() {
         assert_eq!((forecast, report.steps), (Forecast { celsius: 7, warning: None }, 3));
         for seen in strict.seen() {
             let is_enforced = seen.output_schema.is_some_and(|schema| schema["properties"]["celsius"].is_object());
-            assert!(is_enforced || setup.0 == Protocol::Chat && seen.system.contains("celsius"));
+            let may_only_ask = matches!(setup.0, Protocol::Chat | Protocol::Bedrock | Protocol::VertexClaude);
+            assert!(is_enforced || may_only_ask && seen.system.contains("celsius"));
         }
     }
 }
@@ -165,7 +166,7 @@ async fn a_session_goes_on_after_broken_and_cut_calls() {
             assert_eq!(report.text, "Done.");
             let errors: Vec<_> = results(&report).iter().map(|result| result.is_error).collect();
             // Gemini never hands over such a call.
-            assert_eq!(errors, if setup.0 == Protocol::Gemini { vec![] } else { vec![true] });
+            assert_eq!(errors, if setup.0.spoken() == Protocol::Gemini { vec![] } else { vec![true] });
         }
     }
 }
@@ -278,7 +279,7 @@ async fn a_session_goes_on_after_a_cancel_in_mid_round() {
 
 #[tokio::test]
 async fn a_session_moves_to_any_other_provider_and_back() {
-    let pairs = setups().flat_map(|from| Protocol::ALL.map(|to| (from, (to, from.1))));
+    let pairs = setups().flat_map(|from| setups().filter(move |to| to.1 == from.1).map(move |to| (from, to)));
     for (from, to) in pairs.filter(|(from, to)| from != to) {
         let round = |words: [u8; 2], thought| [Turn::echoes(words).thinking(thought), done().thinking(thought)];
         let home = Strict::start(from, round([1, 2], "At home.").into_iter().chain([done()])).await;
@@ -296,6 +297,19 @@ async fn a_session_moves_to_any_other_provider_and_back() {
             assert!(!strict.server.received().pop().unwrap().body.to_string().contains(foreign_thought));
             assert_echoes_match(strict);
         }
+    }
+}
+
+#[tokio::test]
+async fn one_stored_session_moves_from_anthropic_to_bedrock_to_vertex() {
+    let sessions = grump::memory::InMemorySessions::new();
+    let route = [Protocol::Anthropic, Protocol::Bedrock, Protocol::VertexClaude, Protocol::VertexGemini];
+    for (protocol, step) in route.into_iter().zip(1..) {
+        let strict = Strict::start((protocol, true), [Turn::echoes([step]).thinking("Next."), done()]).await;
+        let agent = echoing(strict.provider()).sessions(sessions.clone()).build().unwrap();
+        assert_eq!(agent.run("Go on.").session("s").await.unwrap().text, "Done.");
+        assert_eq!(strict.last().results(), Vec::from_iter((1..=step).map(|step| step.to_string())));
+        assert_eq!(strict.last().signatures(), strict.signatures());
     }
 }
 

@@ -191,7 +191,10 @@ fn finish_reason(stop: StopReason) -> Value {
 
 fn provider_name(model: &ModelInfo) -> &str {
     match model.provider.as_str() {
+        "azure" | "azure-chat" => "azure.ai.openai",
+        "bedrock" => "aws.bedrock",
         "google" => "gcp.gemini",
+        "vertex" => "gcp.vertex_ai",
         "openai-chat" => "openai",
         name => name,
     }

@@ -3,21 +3,18 @@
 //! Most programs get this provider from `grump::provider("claude-opus-4-8")`, which adds the model's limits and
 //! prices, the key from the environment, and retries.
 
-mod aliases;
 mod citations;
 mod decode;
 mod models;
 mod request;
 mod server_tools;
-mod stale_thinking;
 mod turns;
 mod usage;
 
 use grump_core::{FileSupport, ModelInfo, Provider, ProviderError, Request, ResponseStream, async_trait};
 pub use grump_http::Endpoint;
+use grump_http::claude::{self, Aliases};
 use grump_http::{Service, Transport};
-
-use crate::aliases::Aliases;
 
 /// A model behind the Messages protocol, version `2023-06-01`. It never sends a temperature or top-p, which current models
 /// refuse.
@@ -34,6 +31,7 @@ use crate::aliases::Aliases;
 pub struct Anthropic {
     model: ModelInfo,
     transport: Transport,
+    is_on_vertex: bool,
 }
 
 impl Anthropic {
@@ -47,17 +45,30 @@ impl Anthropic {
         let inline: &[_] =
             if model.id.contains("claude") { &["application/pdf", "text/"] } else { &["application/pdf"] };
         let model = model.with_file_support(FileSupport { inline, by_url: &["application/pdf"] });
-        Ok(Self { model, transport: Transport::new(endpoint, &service)? })
+        Ok(Self { model, transport: Transport::new(endpoint, &service)?, is_on_vertex: false })
+    }
+
+    /// Claude on Vertex AI, where the endpoint's exact base URL ends in `/publishers/anthropic`.
+    #[doc(hidden)]
+    pub fn on_vertex(model: ModelInfo, endpoint: Endpoint) -> Result<Self, ProviderError> {
+        let transport = Transport::new(endpoint, &Service::new("", "").with_keep_alives())?;
+        let model = model.with_file_support(FileSupport { inline: &["application/pdf", "text/"], by_url: &[] });
+        Ok(Self { model, transport, is_on_vertex: true })
     }
 
     /// The JSON that would be sent for `request`.
     pub fn request_body(&self, request: &Request) -> Result<Vec<u8>, ProviderError> {
-        request::body(&Aliases::of(request).apply(request), &self.model, &self.transport)
+        request::body(&Aliases::of(request).apply(request), self)
     }
 
-    async fn send(&self, request: &Request) -> Result<ResponseStream, ProviderError> {
+    async fn send(&self, request: Request) -> Result<ResponseStream, ProviderError> {
         let decoder = decode::MessagesDecoder::new(self.model.clone(), self.transport.caches_for_an_hour());
-        self.transport.reply(&["messages"], &[], self.request_body(request)?, decoder, request).await
+        let body = self.request_body(&request)?;
+        if !self.is_on_vertex {
+            return self.transport.reply(&["messages"], &[], body, decoder, &request).await;
+        }
+        let method = if self.transport.is_streaming() { "streamRawPredict" } else { "rawPredict" };
+        self.transport.reply(&["models", &format!("{}:{method}", self.model.id)], &[], body, decoder, &request).await
     }
 }
 
@@ -68,13 +79,6 @@ impl Provider for Anthropic {
     }
 
     async fn stream(&self, request: &Request) -> Result<ResponseStream, ProviderError> {
-        let reply = match self.send(request).await {
-            Err(error) if stale_thinking::is_refused(&error) => {
-                let repaired = stale_thinking::remove(request, &self.model).ok_or(error)?;
-                Ok(stale_thinking::note_dropped(self.send(&repaired).await?))
-            }
-            reply => reply,
-        };
-        Ok(Aliases::of(request).restore(reply?))
+        claude::reply(request, &self.model, request::is_thinking, |request| self.send(request)).await
     }
 }

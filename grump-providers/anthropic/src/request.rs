@@ -1,28 +1,28 @@
 //! Writes a request.
 
-use grump_core::{Effort, ModelInfo, ProviderError, ReasoningControl, Request, ToolChoice};
-use grump_http::{CacheMarker, Transport, schema, shaping};
+use grump_core::{ModelInfo, ProviderError, ReasoningControl, Request, ToolChoice};
+use grump_http::{CacheMarker, claude, schema, shaping};
 use serde_json::{Value, json};
 
-use crate::{server_tools, turns};
+use crate::{Anthropic, server_tools, turns};
 
-/// Room for a long file and the thinking before it, without reserving most of a small window.
-const DEFAULT_MAX_TOKENS: u32 = 32_000;
-/// What Anthropic advises for the two highest efforts.
-const LONG_THINKING_MAX_TOKENS: u32 = 64_000;
-const UNLISTED_MAX_TOKENS: u32 = 8192;
-const MIN_THINKING_BUDGET: u32 = 1024;
 /// The most that an enforced schema may hold. Every `Option` field is one.
 const MAX_UNIONS: usize = 16;
 
-pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) -> Result<Vec<u8>, ProviderError> {
+pub(crate) fn body(request: &Request, provider: &Anthropic) -> Result<Vec<u8>, ProviderError> {
+    let Anthropic { model, transport, is_on_vertex } = provider;
     shaping::check(request, model)?;
-    let max_tokens = shaping::output_limit(request, model).unwrap_or(default_max_tokens(request, model));
-    let mut settings = json!({"model": model.id, "max_tokens": max_tokens, "stream": transport.is_streaming()});
+    let max_tokens = claude::max_tokens(request, model, &model.id);
+    let mut settings = json!({"max_tokens": max_tokens, "stream": transport.is_streaming()});
+    if *is_on_vertex {
+        settings["anthropic_version"] = "vertex-2023-10-16".into();
+    } else {
+        settings["model"] = model.id.as_str().into();
+    }
 
     let mut system: Vec<_> = request.system_blocks().map(|text| json!({"type": "text", "text": text})).collect();
     if let Some(wanted) = &schema::of_output(request) {
-        match schema::strict(wanted).filter(|schema| unions(schema) <= MAX_UNIONS) {
+        match schema::strict(wanted).filter(|schema| !is_on_vertex && unions(schema) <= MAX_UNIONS) {
             Some(schema) => settings["output_config"]["format"] = json!({"type": "json_schema", "schema": schema}),
             None => system.push(json!({"type": "text", "text": shaping::schema_instruction(wanted)})),
         }
@@ -47,24 +47,13 @@ pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) 
     if !system.is_empty() {
         settings["system"] = system.into();
     }
-    set_thinking(&mut settings, request, model, max_tokens);
+    claude::set_thinking(&mut settings, request, model, max_tokens);
     if transport.is_streaming() && transport.is_vendors_own() {
         ask_for_progress(&mut settings, request, model);
     }
 
     let history = request.messages_for(model);
     transport.body(settings, "messages", &turns::of(&history, model, marker, cites))
-}
-
-fn default_max_tokens(request: &Request, model: &ModelInfo) -> u32 {
-    let thinks_long = request.effort >= Some(Effort::XHigh);
-    let wanted = if thinks_long { LONG_THINKING_MAX_TOKENS } else { DEFAULT_MAX_TOKENS };
-    match model.max_output {
-        Some(limit) => limit.min(wanted),
-        // A Claude that the catalog lacks is most likely newer than it.
-        None if model.id.starts_with("claude-") && !model.id.starts_with("claude-3") => wanted,
-        None => UNLISTED_MAX_TOKENS,
-    }
 }
 
 /// Has the server send what it would otherwise write in silence, so that a long reply is seen to make progress.
@@ -76,12 +65,8 @@ fn ask_for_progress(settings: &mut Value, request: &Request, model: &ModelInfo) 
         tool["eager_input_streaming"] = true.into();
     }
     if request.effort.is_none() && model.reasons_by_default && model.reasoning == Some(ReasoningControl::Level) {
-        settings["thinking"] = shown_thinking();
+        settings["thinking"] = claude::shown_thinking();
     }
-}
-
-fn shown_thinking() -> Value {
-    json!({"type": "adaptive", "display": "summarized"})
 }
 
 pub(crate) fn is_thinking(block: &Value) -> bool {
@@ -110,22 +95,5 @@ fn tool_choice(choice: &ToolChoice) -> Value {
         ToolChoice::Required => json!({"type": "any"}),
         ToolChoice::Named(name) => json!({"type": "tool", "name": name}),
         _ => Value::Null,
-    }
-}
-
-fn set_thinking(settings: &mut Value, request: &Request, model: &ModelInfo, max_tokens: u32) {
-    match request.effort.and_then(|effort| model.nearest_effort(effort)) {
-        Some(Effort::None) if model.reasons_by_default => settings["thinking"] = json!({"type": "disabled"}),
-        Some(Effort::None) | None => {}
-        Some(effort) if model.reasoning == Some(ReasoningControl::Budget) => {
-            let budget = shaping::reasoning_budget(effort).min(max_tokens / 4 * 3);
-            if budget >= MIN_THINKING_BUDGET && !request.tool_choice.is_forced() {
-                settings["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
-            }
-        }
-        Some(effort) => {
-            settings["thinking"] = shown_thinking();
-            settings["output_config"]["effort"] = effort.max(Effort::Low).as_str().into();
-        }
     }
 }

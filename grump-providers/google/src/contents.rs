@@ -129,6 +129,17 @@ pub(crate) fn turns<'a>(history: &'a [Arc<Message>], model: &ModelInfo) -> Vec<T
     turns
 }
 
+/// Vertex refuses them.
+pub(crate) fn remove_call_ids(turns: &mut [Turn<'_>]) {
+    for part in turns.iter_mut().flat_map(|turn| &mut turn.parts) {
+        match part {
+            WirePart::Call { function_call, .. } => function_call.id = None,
+            WirePart::Response { function_response } => function_response.id = None,
+            _ => {}
+        }
+    }
+}
+
 fn wire_part<'a>(part: &'a Part, model: &ModelInfo) -> Option<WirePart<'a>> {
     let thought_signature = attached(part, model, SIGNATURE);
     Some(match part.sendable() {

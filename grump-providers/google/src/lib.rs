@@ -16,6 +16,10 @@ use grump_core::{FileSupport, ModelInfo, Provider, ProviderError, Request, Respo
 pub use grump_http::Endpoint;
 use grump_http::{Service, Transport};
 
+const KEY_HEADER: &str = "x-goog-api-key";
+const FILES: FileSupport =
+    FileSupport { inline: &["application/pdf", "audio/"], by_url: &["application/pdf", "audio/", "text/"] };
+
 /// A model behind the `generateContent` protocol, version `v1beta`.
 ///
 /// ```
@@ -30,19 +34,26 @@ use grump_http::{Service, Transport};
 pub struct Google {
     model: ModelInfo,
     transport: Transport,
+    is_on_vertex: bool,
 }
 
 impl Google {
     /// Checks the endpoint's settings. It does no I/O.
     pub fn new(model: ModelInfo, endpoint: Endpoint) -> Result<Self, ProviderError> {
-        let files =
-            FileSupport { inline: &["application/pdf", "audio/"], by_url: &["application/pdf", "audio/", "text/"] };
-        Ok(Self { model: model.with_file_support(files), transport: transport(endpoint)? })
+        Ok(Self { model: model.with_file_support(FILES), transport: transport(endpoint)?, is_on_vertex: false })
+    }
+
+    /// Gemini on Vertex AI, where the endpoint's exact base URL ends in `/publishers/google`.
+    #[doc(hidden)]
+    pub fn on_vertex(model: ModelInfo, endpoint: Endpoint) -> Result<Self, ProviderError> {
+        let service = Service::new("", "").key_header(KEY_HEADER).vendors_domain(".googleapis.com");
+        let transport = Transport::new(endpoint, &service)?;
+        Ok(Self { model: model.with_file_support(FILES), transport, is_on_vertex: true })
     }
 
     /// The JSON that would be sent for `request`.
     pub fn request_body(&self, request: &Request) -> Result<Vec<u8>, ProviderError> {
-        request::body(request, &self.model, &self.transport)
+        request::body(request, self)
     }
 
     /// The server's models that can converse or embed, with their limits. It fails on a bad key, so it checks one.
@@ -70,6 +81,6 @@ impl Provider for Google {
 }
 
 fn transport(endpoint: Endpoint) -> Result<Transport, ProviderError> {
-    let service = Service::new("https://generativelanguage.googleapis.com", "v1beta").key_header("x-goog-api-key");
+    let service = Service::new("https://generativelanguage.googleapis.com", "v1beta").key_header(KEY_HEADER);
     Transport::new(endpoint, &service)
 }

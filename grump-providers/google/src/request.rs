@@ -1,11 +1,11 @@
 //! Writes a request.
 
 use grump_core::{Effort, ModelInfo, ProviderError, ReasoningControl, Request, ToolChoice};
-use grump_http::{Transport, schema, shaping};
+use grump_http::{schema, shaping};
 use serde_json::{Value, json};
 
 use crate::models::{bare_id, is_third_generation_or_later, thinks_by_default};
-use crate::{contents, server_tools};
+use crate::{Google, contents, server_tools};
 
 /// The least that a model takes if it cannot stop thinking.
 const MIN_THINKING_BUDGET: u32 = 128;
@@ -13,7 +13,8 @@ const MIN_THINKING_BUDGET: u32 = 128;
 const MAX_TOKENS_A_REQUEST: u32 = 65_536;
 const LONG_THINKING_MAX_TOKENS: u32 = 131_072;
 
-pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) -> Result<Vec<u8>, ProviderError> {
+pub(crate) fn body(request: &Request, google: &Google) -> Result<Vec<u8>, ProviderError> {
+    let Google { model, transport, is_on_vertex } = google;
     shaping::check(request, model)?;
     let mut settings = json!({});
     let mut config = Value::Null;
@@ -40,7 +41,7 @@ pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) 
             settings["toolConfig"]["functionCallingConfig"] = choice;
         }
     }
-    add_provider_tools(&mut settings, request, model)?;
+    add_provider_tools(&mut settings, request, google)?;
     let effort = request.effort.and_then(|effort| model.nearest_effort(effort));
     let output_limit = shaping::output_limit(request, model).or(default_output_limit(effort, model));
     if let Some(tokens) = output_limit {
@@ -69,18 +70,23 @@ pub(crate) fn body(request: &Request, model: &ModelInfo, transport: &Transport) 
     let history = request.messages_for(model);
     let (history, token) = contents::split_continuation(&history, model);
     settings["continuationToken"] = token.into();
-    transport.body(settings, "contents", &contents::turns(history, model))
+    let mut turns = contents::turns(history, model);
+    if *is_on_vertex {
+        contents::remove_call_ids(&mut turns);
+    }
+    transport.body(settings, "contents", &turns)
 }
 
-fn add_provider_tools(settings: &mut Value, request: &Request, model: &ModelInfo) -> Result<(), ProviderError> {
+fn add_provider_tools(settings: &mut Value, request: &Request, google: &Google) -> Result<(), ProviderError> {
+    let model = &google.model;
     for tool in shaping::provider_tools(request) {
         let declaration = server_tools::declaration(tool).ok_or_else(|| shaping::no_such_tool(tool, model))?;
         match &mut settings["tools"] {
             Value::Array(tools) => tools.push(declaration),
             none => *none = json!([declaration]),
         }
-        // Without it the calls are not shown, and the server refuses them beside functions.
-        if is_third_generation_or_later(model) {
+        // Without it the calls are not shown, and the server refuses them beside functions. Vertex has no such field.
+        if is_third_generation_or_later(model) && !google.is_on_vertex {
             settings["toolConfig"]["includeServerSideToolInvocations"] = true.into();
         }
     }

@@ -11,16 +11,35 @@ use crate::think::ThinkSplitter;
 
 const USUAL_LABEL_BYTES: usize = 256;
 
-/// Reads one reply in one protocol.
+/// Reads one reply in one protocol, for [`Transport::reply`](crate::Transport::reply).
+///
+/// A stream calls `event` for each event and then `finish`. A reply that is one document calls only `whole`.
+/// An event that is named `error` fails the reply before the decoder sees it.
 pub trait Decoder: Send {
-    /// Takes the data of the stream's next event.
+    /// Takes the data of the stream's next event, and tells `sink` what it adds.
     fn event(&mut self, data: &str, sink: &mut Sink) -> Result<(), ProviderError>;
 
-    /// The reply, once the stream has ended. It must fail if the end marker never came.
+    /// The reply, once the stream has ended. If the end marker never came, give [`ProviderError::unfinished`], so
+    /// that a stream that broke off is retried.
     fn finish(&mut self) -> Result<Response, ProviderError>;
 
     /// Reads a reply that came as one document.
     fn whole(&mut self, body: &str) -> Result<Response, ProviderError>;
+
+    /// For a stream that is not of server-sent events: what finds its events, each of up to `limit` bytes.
+    #[doc(hidden)]
+    fn frames(&self, limit: usize) -> Box<dyn Frames> {
+        Box::new(crate::events::Events::new(limit))
+    }
+}
+
+/// Finds the events in a stream's bytes.
+pub trait Frames: Send {
+    /// Takes more bytes, or nothing at their end.
+    fn push(&mut self, chunk: Option<&[u8]>);
+
+    /// The data of the next whole event. One that reports a failure is an error.
+    fn next(&mut self) -> Result<Option<Cow<'_, str>>, ProviderError>;
 }
 
 /// Where a [`Decoder`] says what an event added. An event that adds nothing does not hold off the idle timeout.
@@ -35,18 +54,20 @@ pub struct Sink {
 
 impl Sink {
     /// More visible text, which is also added to `whole`.
-    pub fn text(&mut self, whole: &mut String, piece: Text<'_>) {
+    pub fn text<'a>(&mut self, whole: &mut String, piece: impl Into<Cow<'a, str>>) {
+        let piece = piece.into();
         if !piece.is_empty() {
             self.hidden(whole, &piece);
-            self.splitter.push(piece.0.into_owned(), &mut self.deltas);
+            self.splitter.push(piece.into_owned(), &mut self.deltas);
         }
     }
 
     /// More reasoning, which is also added to `whole`.
-    pub fn reasoning(&mut self, whole: &mut String, piece: Text<'_>) {
+    pub fn reasoning<'a>(&mut self, whole: &mut String, piece: impl Into<Cow<'a, str>>) {
+        let piece = piece.into();
         if !piece.is_empty() {
             self.hidden(whole, &piece);
-            self.deltas.push_back(StreamEvent::Reasoning(piece.0.into_owned()));
+            self.deltas.push_back(StreamEvent::Reasoning(piece.into_owned()));
         }
     }
 
@@ -61,6 +82,7 @@ impl Sink {
     }
 
     /// The provider has called a tool of its own, or has its result.
+    #[doc(hidden)]
     pub fn work(&mut self, work: &ProviderWork) {
         self.deltas.push_back(StreamEvent::ProviderWork(Box::new(work.clone())));
     }
@@ -71,7 +93,7 @@ impl Sink {
         self.kept(piece.len());
     }
 
-    /// The decoder keeps about this many more bytes.
+    /// The decoder keeps about this many more bytes, which count against the limit on a reply's size.
     pub fn kept(&mut self, bytes: usize) {
         self.kept = self.kept.saturating_add(bytes);
     }
@@ -106,6 +128,12 @@ impl std::ops::Deref for Text<'_> {
 impl<'a> From<&'a str> for Text<'a> {
     fn from(text: &'a str) -> Self {
         Self(Cow::Borrowed(text))
+    }
+}
+
+impl<'a> From<Text<'a>> for Cow<'a, str> {
+    fn from(text: Text<'a>) -> Self {
+        text.0
     }
 }
 

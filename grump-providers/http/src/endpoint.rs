@@ -1,9 +1,14 @@
 //! The user's settings for reaching a server.
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
+
+use crate::auth::Bearer;
+use crate::{Signer, TokenSource};
 
 const MIB: usize = 1024 * 1024;
 
@@ -23,7 +28,10 @@ pub struct Endpoint {
     pub(crate) api_key: Option<SecretString>,
     /// The key goes in `authorization`, whatever header the protocol has for it.
     pub(crate) is_bearer: bool,
+    pub(crate) key_header: Option<&'static str>,
     pub(crate) key_source: Option<String>,
+    pub(crate) signer: Option<Arc<AssertUnwindSafe<Box<dyn Signer>>>>,
+    pub(crate) client: Option<OwnClient>,
     pub(crate) headers: Vec<(String, SecretString)>,
     pub(crate) body_fields: Map<String, Value>,
     pub(crate) streaming: bool,
@@ -31,6 +39,16 @@ pub struct Endpoint {
     pub(crate) one_hour_cache: bool,
     pub(crate) connect_timeout: Duration,
     pub(crate) limits: Limits,
+}
+
+#[derive(Clone)]
+pub(crate) struct OwnClient(pub(crate) Arc<AssertUnwindSafe<reqwest::Client>>);
+
+// The client's own form shows its default headers.
+impl std::fmt::Debug for OwnClient {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Client")
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +69,10 @@ impl Endpoint {
             add_version: true,
             api_key: None,
             is_bearer: false,
+            key_header: None,
             key_source: None,
+            signer: None,
+            client: None,
             headers: Vec::new(),
             body_fields: Map::new(),
             streaming: true,
@@ -75,9 +96,35 @@ impl Endpoint {
     }
 
     /// Sets the key, which is sent as a bearer token on any protocol.
-    #[doc(hidden)]
     pub fn bearer_token(self, token: impl AsRef<str>) -> Self {
         Self { is_bearer: true, ..self.api_key(token) }
+    }
+
+    /// Sends bearer tokens from `source`. No key is then taken from the environment.
+    ///
+    /// A request whose token is refused is sent once more, with a new one. Clones share the token.
+    pub fn token_source(self, source: impl TokenSource + 'static) -> Self {
+        self.signer(Bearer::new(Arc::new(source)))
+    }
+
+    /// Has `signer` authorise each request, in place of any token source. No key is then taken from the environment.
+    pub fn signer(self, signer: impl Signer + 'static) -> Self {
+        Self { signer: Some(Arc::new(AssertUnwindSafe(Box::new(signer)))), ..self }
+    }
+
+    /// Sends through your own client of reqwest 0.13, for a proxy, a private authority or a client certificate.
+    ///
+    /// Its settings replace [`connect_timeout`](Self::connect_timeout). Turn off its redirects, which would carry
+    /// a key's header to another host.
+    #[cfg(feature = "reqwest")]
+    pub fn reqwest_client(self, client: reqwest::Client) -> Self {
+        Self { client: Some(OwnClient(Arc::new(AssertUnwindSafe(client)))), ..self }
+    }
+
+    /// Sends a key that is no bearer token in this header, in place of the protocol's.
+    #[doc(hidden)]
+    pub fn key_header(self, name: &'static str) -> Self {
+        Self { key_header: Some(name), ..self }
     }
 
     /// Names where a key would come from, such as a variable, for the error when a server wants one and none is set.
@@ -98,6 +145,11 @@ impl Endpoint {
     /// Sets the server, for one whose paths have no version segment.
     pub fn exact_base_url(self, url: impl AsRef<str>) -> Self {
         Self { add_version: false, ..self.base_url(url) }
+    }
+
+    /// Sets the server as [`base_url`](Self::base_url) does, unless one is set.
+    pub fn default_base_url(self, url: impl AsRef<str>) -> Self {
+        if self.has_base_url() { self } else { self.base_url(url) }
     }
 
     /// Adds a header to every request, in place of any of the same name. Its value is struck from errors.
@@ -171,16 +223,22 @@ impl Endpoint {
         self
     }
 
-    /// Whether a key is set.
+    /// Whether there is a key that is no bearer token.
     #[doc(hidden)]
-    pub fn has_api_key(&self) -> bool {
-        self.api_key.is_some()
+    pub fn has_plain_key(&self) -> bool {
+        self.api_key.is_some() && !self.is_bearer
     }
 
-    /// Whether a [source](Self::key_source) for the key is named.
+    /// Whether the user has said how it is authorised: by a key, a [source](Self::key_source) for one, or a signer.
     #[doc(hidden)]
-    pub fn has_key_source(&self) -> bool {
-        self.key_source.is_some()
+    pub fn has_credentials(&self) -> bool {
+        self.api_key.is_some() || self.key_source.is_some() || self.signer.is_some()
+    }
+
+    /// Whether a header that is set looks as if it holds a key.
+    #[doc(hidden)]
+    pub fn has_key_header(&self) -> bool {
+        self.headers.iter().any(|(name, _)| crate::headers::is_secret(name))
     }
 
     /// The [idle timeout](Self::idle_timeout), if one was set.

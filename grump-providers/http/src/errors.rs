@@ -16,7 +16,8 @@ const MAX_MESSAGE_CHARS: usize = 1000;
 const MAX_BODY_CHARS: usize = 8000;
 /// A shorter key is a placeholder, and striking it would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
-const REQUEST_ID_HEADERS: [&str; 3] = ["request-id", "x-request-id", "mistral-correlation-id"];
+const REQUEST_ID_HEADERS: [&str; 5] =
+    ["request-id", "x-request-id", "mistral-correlation-id", "x-amzn-requestid", "apim-request-id"];
 
 /// Parts of codes that settle the kind whatever the status says, in order of precedence.
 const DECISIVE_CODES: [(ProviderErrorKind, &[&str]); 4] = [
@@ -77,7 +78,10 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(secrets: Arc<[SecretString]>) -> Self {
+    pub(crate) fn new(mut secrets: Arc<[SecretString]>, signed_with: Vec<SecretString>) -> Self {
+        if !signed_with.is_empty() {
+            secrets = secrets.iter().cloned().chain(signed_with).collect();
+        }
         Self { secrets, request_id: None }
     }
 
@@ -116,7 +120,16 @@ pub(crate) fn network(what: &str, error: reqwest::Error) -> ProviderError {
     ProviderError::new(Network, format!("{what}: {root}")).with_retryable(!root.contains("certificate"))
 }
 
-pub(crate) fn too_large(what: &str, limit: usize, setting: &str) -> ProviderError {
+/// An error of another crate and its sources, with any secret in them masked.
+pub fn with_causes(error: &dyn Error) -> String {
+    let mut causes: Vec<_> =
+        std::iter::successors(Some(error), |cause| (*cause).source()).map(ToString::to_string).collect();
+    causes.dedup_by(|inner, outer| outer.contains(inner.as_str()));
+    format!("{:.MAX_MESSAGE_CHARS$}", grump_core::mask_secrets(&causes.join(": ")))
+}
+
+/// For `what` that is past the limit that the [`Endpoint`](crate::Endpoint)'s `setting` gives.
+pub fn too_large(what: &str, limit: usize, setting: &str) -> ProviderError {
     let message = format!("{what} is over {limit} bytes; raise `Endpoint::{setting}` if that is expected");
     ProviderError::new(ProviderErrorKind::TooLarge, message)
 }
@@ -145,6 +158,8 @@ pub(crate) fn from_status(status: u16, headers: &HeaderMap, body: &str) -> Provi
 }
 
 /// The failure that a server reported inside a successful response, given as an event or as its `error` object.
+///
+/// Its kind, and whether it is retried, come from the usual fields: `message`, `code`, `type` and `status`.
 pub fn error_in_reply(body: &Value) -> ProviderError {
     classify(None, body).with_body(body.to_string())
 }
@@ -213,7 +228,7 @@ fn with_rejection(error: ProviderError, words: &str) -> ProviderError {
 }
 
 fn message_of(body: &Value, details: &Value) -> String {
-    let fields = [&details["message"], &body["error"], &body["detail"], body];
+    let fields = [&details["message"], &details["Message"], &body["error"], &body["detail"], body];
     let message = match fields.into_iter().find(|field| !field.is_null()) {
         Some(Value::String(text)) if !text.trim().is_empty() => text.clone(),
         Some(Value::String(_)) | None => "the server gave no reason".to_owned(),

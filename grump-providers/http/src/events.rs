@@ -12,6 +12,7 @@ use eventsource_stream::Eventsource;
 use futures::{FutureExt, StreamExt, stream};
 use grump_core::ProviderError;
 
+use crate::Frames;
 use crate::errors::{error_in_reply, not_utf8, too_large};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -41,8 +42,12 @@ impl Events {
             limit,
         }
     }
+}
 
-    pub(crate) fn push(&mut self, chunk: &[u8]) {
+impl Frames for Events {
+    fn push(&mut self, chunk: Option<&[u8]>) {
+        // Some servers leave the blank line off their last event.
+        let chunk = chunk.unwrap_or(b"\n\n");
         let used = self.event_start();
         if used > 0 {
             self.buffer.drain(..used);
@@ -55,8 +60,7 @@ impl Events {
         self.buffer.extend_from_slice(chunk);
     }
 
-    /// The data of the next whole event. One that reports a failure is an error.
-    pub(crate) fn next(&mut self) -> Result<Option<Cow<'_, str>>, ProviderError> {
+    fn next(&mut self) -> Result<Option<Cow<'_, str>>, ProviderError> {
         while let Some(range) = self.next_line()? {
             match &self.buffer[range.clone()] {
                 [] if self.data.is_empty() => self.is_error = false,
@@ -73,7 +77,9 @@ impl Events {
         }
         Ok(None)
     }
+}
 
+impl Events {
     fn next_line(&mut self) -> Result<Option<Range<usize>>, ProviderError> {
         if self.searched < self.buffer.len()
             && std::mem::take(&mut self.after_carriage_return)

@@ -12,9 +12,8 @@ use tokio::time::{Instant, Sleep, sleep, timeout, timeout_at};
 
 use crate::endpoint::Limits;
 use crate::errors::{Context, network, not_utf8, too_large};
-use crate::events::Events;
 use crate::think::{self, ThinkSplitter};
-use crate::{Decoder, ReplyLimit, Sink, error_in_reply, parse};
+use crate::{Decoder, Frames, ReplyLimit, Sink, error_in_reply, parse};
 
 const MAX_EXCERPT_BYTES: usize = 64 * 1024;
 /// Well over the length of a message, so that a key is never cut before it is struck.
@@ -153,7 +152,7 @@ fn stream(body: Body, decoder: Box<dyn Decoder>, reads_think_tags: bool, shows_a
     let start = body.peeked.as_ref().map(|chunk| chunk[..chunk.len().min(MAX_START_BYTES)].to_vec());
     let now = Instant::now();
     let reading = Reading {
-        events: Events::new(body.limits.event_bytes),
+        events: decoder.frames(body.limits.event_bytes),
         body,
         decoder,
         sink: Sink { splitter, shows_arguments, ..Sink::default() },
@@ -176,7 +175,7 @@ fn stream(body: Body, decoder: Box<dyn Decoder>, reads_think_tags: bool, shows_a
 /// A streamed reply on its way.
 struct Reading {
     body: Body,
-    events: Events,
+    events: Box<dyn Frames>,
     decoder: Box<dyn Decoder>,
     sink: Sink,
     reads_think_tags: bool,
@@ -205,8 +204,7 @@ impl Reading {
             let left = progress.checked_sub(now - self.progressed.0).ok_or_else(|| stalled(progress))?;
             let (wait, limit) = if left <= silence { (left, progress) } else { (silence, silence) };
             let chunk = self.body.chunk_by(now + wait, limit).await?;
-            // Some servers leave the blank line off their last event.
-            self.events.push(chunk.as_deref().unwrap_or(b"\n\n"));
+            self.events.push(chunk.as_deref());
             self.failure = self.decode().err();
             self.sink.ended |= chunk.is_none();
         }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use grump_core::field_order::Canonical;
 use grump_core::{ProviderError, ProviderErrorKind, Request, ResponseStream};
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Url};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -15,11 +15,10 @@ use tokio::sync::OnceCell;
 use crate::errors::{Context, from_status, network};
 use crate::long_text::BytesAsText;
 use crate::reply::{self, Body};
+use crate::shaping::refusal;
 use crate::spare::SpareBuffer;
-use crate::{Decoder, Endpoint, ReplyLimit};
+use crate::{Decoder, Endpoint, OutgoingRequest, ReplyLimit, Service, client, headers};
 
-/// Paths that people paste as a base URL.
-const CALL_PATHS: [&str; 4] = ["/chat/completions", "/messages", "/responses", "/embeddings"];
 /// The servers of those who define the protocols.
 const VENDOR_HOSTS: [&str; 3] = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"];
 /// Each has a server of OpenAI's, for those whose data must stay there.
@@ -33,41 +32,11 @@ pub struct CacheMarker {
     ttl: Option<&'static str>,
 }
 
-/// What a protocol fixes about its server.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Service {
-    base_url: String,
-    version: &'static str,
-    key_header: Option<&'static str>,
-    headers: Vec<(&'static str, &'static str)>,
-    has_keep_alives: bool,
-}
-
-impl Service {
-    /// A service at `base_url`, whose paths start with the segment `version` and whose key is a bearer token.
-    pub fn new(base_url: impl Into<String>, version: &'static str) -> Self {
-        Self { base_url: base_url.into(), version, key_header: None, headers: Vec::new(), has_keep_alives: false }
-    }
-
-    /// Sends the key alone in this header.
-    pub fn key_header(self, name: &'static str) -> Self {
-        Self { key_header: Some(name), ..self }
-    }
-
-    /// Its streams are never silent for long, so a silent one is given up sooner.
-    pub fn with_keep_alives(self) -> Self {
-        Self { has_keep_alives: true, ..self }
-    }
-
-    /// Adds a header to every request.
-    pub fn header(mut self, name: &'static str, value: &'static str) -> Self {
-        self.headers.push((name, value));
-        self
-    }
-}
-
 /// A way to one server. Clones share their connections, which are opened on first use. It needs a Tokio runtime.
+///
+/// It applies the [`Endpoint`]'s credentials and its limits on time and size. It turns any failure into a
+/// [`ProviderError`] of the right kind, with the delay that the server names and with no key in it. It follows no
+/// redirect, and leaves retries to the caller.
 #[derive(Clone)]
 pub struct Transport(Arc<Shared>);
 
@@ -77,6 +46,8 @@ struct Shared {
     headers: HeaderMap,
     secrets: Arc<[SecretString]>,
     sends_key: bool,
+    encodes_colons: bool,
+    is_in_vendors_domain: bool,
     client: OnceCell<Client>,
     spare: SpareBuffer,
 }
@@ -87,34 +58,24 @@ impl Transport {
         if !service.has_keep_alives {
             endpoint.limits.silence = endpoint.limits.progress;
         }
-        let base = base_url(&endpoint, service)?;
-        let mut headers = HeaderMap::new();
-        insert(&mut headers, "user-agent", concat!("grump/", env!("CARGO_PKG_VERSION")))?;
-        for (name, value) in &service.headers {
-            insert(&mut headers, name, value)?;
-        }
-        let key_header = service.key_header.filter(|_| !endpoint.is_bearer);
-        match (endpoint.api_key.as_ref().map(ExposeSecret::expose_secret), key_header) {
-            (Some(key), Some(name)) => insert(&mut headers, name, key)?,
-            (Some(key), None) => insert(&mut headers, "authorization", &format!("Bearer {key}"))?,
-            (None, _) => {}
-        }
-        for (name, value) in &endpoint.headers {
-            insert(&mut headers, name, value.expose_secret())?;
-        }
-        let is_secret =
-            |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
-        let in_headers = endpoint.headers.iter().filter(|(name, _)| is_secret(name));
-        let keys: Vec<SecretString> = (endpoint.api_key.iter().cloned())
-            .chain(in_headers.filter_map(|(_, value)| value.expose_secret().rsplit(' ').next().map(Into::into)))
-            .chain(base.query_pairs().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.as_ref().into()))
-            .chain(base.password().map(Into::into))
-            .collect();
-        let sends_key = !keys.is_empty();
+        let base = service.base_url(&endpoint)?;
+        let keys = headers::keys(&endpoint, &base);
         // A gateway may take its key under any name.
-        let secrets = keys.into_iter().chain(endpoint.headers.iter().map(|(_, value)| value.clone())).collect();
-        let (client, spare) = Default::default();
-        Ok(Self(Arc::new(Shared { endpoint, base, headers, secrets, sends_key, client, spare })))
+        let header_values = endpoint.headers.iter().map(|(_, value)| value.clone());
+        Ok(Self(Arc::new(Shared {
+            headers: headers::fixed(&endpoint, service)?,
+            sends_key: !keys.is_empty() || endpoint.signer.is_some(),
+            secrets: keys.into_iter().chain(header_values).collect(),
+            encodes_colons: service.encodes_colons,
+            is_in_vendors_domain: base
+                .host_str()
+                .zip(service.vendors_domain)
+                .is_some_and(|(host, end)| host.ends_with(end)),
+            client: OnceCell::new(),
+            spare: SpareBuffer::default(),
+            endpoint,
+            base,
+        })))
     }
 
     /// Whether the server should be asked to stream.
@@ -123,35 +84,43 @@ impl Transport {
     }
 
     /// The marker for `request`, unless it should not be cached.
+    #[doc(hidden)]
     pub fn cache_marker(&self, request: &Request) -> Option<CacheMarker> {
         let marker = CacheMarker { r#type: "ephemeral", ttl: self.caches_for_an_hour().then_some("1h") };
         (self.0.endpoint.prompt_caching && !request.is_one_off).then_some(marker)
     }
 
     /// Whether markers ask for the one-hour cache.
+    #[doc(hidden)]
     pub fn caches_for_an_hour(&self) -> bool {
         self.0.endpoint.one_hour_cache
     }
 
     /// Whether the server is Anthropic's, Google's or OpenAI's own, and not one that stands in for it.
+    #[doc(hidden)]
     pub fn is_vendors_own(&self) -> bool {
         let region = self.host().strip_suffix(".api.openai.com");
-        VENDOR_HOSTS.contains(&self.host()) || region.is_some_and(|region| OPENAI_REGIONS.contains(&region))
+        self.0.is_in_vendors_domain
+            || VENDOR_HOSTS.contains(&self.host())
+            || region.is_some_and(|region| OPENAI_REGIONS.contains(&region))
     }
 
     /// The most that a reply may hold.
+    #[doc(hidden)]
     pub fn reply_limit(&self) -> ReplyLimit {
         ReplyLimit(self.0.endpoint.limits.reply_bytes)
     }
 
     /// The server's host name.
+    #[doc(hidden)]
     pub fn host(&self) -> &str {
         self.0.base.host_str().unwrap_or_default()
     }
 
-    /// A model call's JSON body: the object `settings` with the user's extra fields merged in, then the conversation
-    /// under `history_field`. The conversation is written straight from `history`, with no copy on the way,
-    /// and whatever it serialises as bytes must be UTF-8 and becomes a string.
+    /// A model call's JSON body: the object `settings`, less its null fields and with the user's
+    /// [extra fields](Endpoint::body_field), and then the conversation under `history_field`.
+    ///
+    /// Whatever `history` serialises as bytes must be UTF-8, and becomes a string.
     pub fn body(
         &self,
         mut settings: Value,
@@ -166,7 +135,7 @@ impl Transport {
             history: std::collections::BTreeMap<&'a str, &'a T>,
         }
         if self.0.endpoint.body_fields.contains_key(history_field) {
-            return Err(invalid(format!("the body field {history_field:?} holds the conversation and cannot be set")));
+            return Err(refusal(format!("the body field {history_field:?} holds the conversation and cannot be set")));
         }
         if let Some(settings) = settings.as_object_mut() {
             settings.retain(|_, value| !value.is_null());
@@ -174,11 +143,12 @@ impl Transport {
         }
         let whole = Whole { settings: Canonical(&settings), history: [(history_field, history)].into() };
         let mut json = serde_json::Serializer::with_formatter(self.0.spare.take(), BytesAsText);
-        whole.serialize(&mut json).map_err(|error| invalid(format!("the request cannot be written: {error}")))?;
+        whole.serialize(&mut json).map_err(|error| refusal(format!("the request cannot be written: {error}")))?;
         Ok(json.into_inner())
     }
 
-    /// Posts a model call and reads the reply, streamed or whole, with `decoder`.
+    /// Posts `body` to the base URL plus the segments `path`, and reads the reply with `decoder`. It may come as
+    /// server-sent events or as one JSON document, whichever was asked for.
     pub async fn reply(
         &self,
         path: &[&str],
@@ -210,25 +180,61 @@ impl Transport {
         body: Option<Vec<u8>>,
         answers_at_once: bool,
     ) -> Result<Body, ProviderError> {
+        let unsigned = self.outgoing(method, path, query, body);
+        let Some(signer) = &self.0.endpoint.signer else { return self.exchange(unsigned, answers_at_once).await };
+        let mut may_renew = true;
+        loop {
+            let mut request = unsigned.clone();
+            signer.sign(&mut request).await?;
+            match self.exchange(request.clone(), answers_at_once).await {
+                Err(error) if error.kind() == ProviderErrorKind::Auth && may_renew && signer.renew(&request) => {
+                    may_renew = false;
+                }
+                answered => return answered,
+            }
+        }
+    }
+
+    fn outgoing(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        body: Option<Vec<u8>>,
+    ) -> OutgoingRequest {
         let mut url = self.0.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
+        if self.0.encodes_colons {
+            url.set_path(&url.path().replace(':', "%3A"));
+        }
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        let mut request = self.client().await?.request(method, url).headers(self.0.headers.clone());
-        if let Some(body) = body {
-            request = request.header(header::CONTENT_TYPE, "application/json").body(self.0.spare.lend(body));
+        let mut headers = self.0.headers.clone();
+        if body.is_some() {
+            headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         }
-        let mut limits = self.0.endpoint.limits;
+        OutgoingRequest { method, url, headers, body: body.map(|body| self.0.spare.lend(body)), secrets: Vec::new() }
+    }
+
+    async fn exchange(&self, request: OutgoingRequest, answers_at_once: bool) -> Result<Body, ProviderError> {
+        let Shared { endpoint, base, secrets, .. } = &*self.0;
+        let origin = request.url.origin();
+        let client = self.0.client.get_or_try_init(|| client::of(endpoint, base)).await?;
+        let mut sending = client.request(request.method, request.url).headers(request.headers);
+        if let Some(body) = request.body {
+            sending = sending.body(body);
+        }
+        let mut limits = endpoint.limits;
         if !answers_at_once {
             limits.silence = limits.progress;
         }
-        let mut context = Context::new(self.0.secrets.clone());
-        let response = match tokio::time::timeout(limits.silence, request.send()).await {
+        let mut context = Context::new(secrets.clone(), request.secrets);
+        let response = match tokio::time::timeout(limits.silence, sending.send()).await {
             Ok(Ok(response)) => response,
-            Ok(Err(error)) => return Err(context.finish(network(&self.0.base.origin().ascii_serialization(), error))),
+            Ok(Err(error)) => return Err(context.finish(network(&origin.ascii_serialization(), error))),
             Err(_) => return Err(reply::stalled(limits.silence)),
         };
         context.note_headers(response.headers());
@@ -254,63 +260,12 @@ impl Transport {
         let message = format!("{} ({note})", error.message());
         error.with_message(message)
     }
-
-    async fn client(&self) -> Result<&Client, ProviderError> {
-        self.0.client.get_or_try_init(|| self.build_client()).await.map_err(|error| {
-            let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
-            ProviderError::new(ProviderErrorKind::Network, format!("no HTTP client: {error}{cause}"))
-                .with_retryable(false)
-        })
-    }
-
-    async fn build_client(&self) -> Result<Client, Box<dyn std::error::Error + Send + Sync>> {
-        // A redirect would carry the key's header to another host.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-        builder = builder.connect_timeout(self.0.endpoint.connect_timeout);
-        let is_local = self.host() == "localhost"
-            || self.host().trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback());
-        if is_local {
-            builder = builder.no_proxy();
-        }
-        if is_local && self.0.base.scheme() == "http" {
-            return Ok(builder.tls_certs_only([]).build()?);
-        }
-        // This reads the system's certificates from disk.
-        Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
-    }
 }
 
 impl std::fmt::Debug for Transport {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Transport").field("host", &self.host()).finish_non_exhaustive()
     }
-}
-
-fn base_url(endpoint: &Endpoint, service: &Service) -> Result<Url, ProviderError> {
-    let text = endpoint.base_url.as_ref().map_or(service.base_url.as_str(), ExposeSecret::expose_secret);
-    // The text is not quoted, since it may hold a password.
-    let mut url = (Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")))
-        .ok_or_else(|| invalid("the base URL is not valid; write it as in http://localhost:8080".to_owned()))?;
-    let path = url.path().trim_end_matches('/');
-    let before_call = CALL_PATHS.iter().find_map(|call| path.strip_suffix(call));
-    let add_version = endpoint.add_version && before_call.is_none();
-    let mut path = before_call.unwrap_or(path).to_owned();
-    let is_version = |segment: &str| segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-    if add_version && !path.split('/').any(is_version) {
-        path = format!("{path}/{}", service.version);
-    }
-    url.set_path(&path);
-    Ok(url)
-}
-
-fn insert(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), ProviderError> {
-    let key = HeaderName::try_from(name).map_err(|_| invalid(format!("{name:?} is not a valid header name")))?;
-    let mut value = HeaderValue::try_from(value).map_err(|_| {
-        invalid(format!("the key or value for the header {name} holds a line break or control character"))
-    })?;
-    value.set_sensitive(true);
-    headers.insert(key, value);
-    Ok(())
 }
 
 fn merge(target: &mut Map<String, Value>, extra: &Map<String, Value>) {
@@ -326,8 +281,4 @@ fn merge(target: &mut Map<String, Value>, extra: &Map<String, Value>) {
             }
         }
     }
-}
-
-fn invalid(message: String) -> ProviderError {
-    ProviderError::new(ProviderErrorKind::InvalidRequest, message)
 }

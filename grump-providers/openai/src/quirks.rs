@@ -72,7 +72,7 @@ impl Quirks {
         PRESETS.get(name).map(|preset| preset.quirks.clone())
     }
 
-    /// `deepseek`, `llama.cpp`, `mistral`, `ollama`, `openai`, `openrouter` and `vllm`.
+    /// Their names, which are those in model strings, such as `deepseek`, `llama.cpp` and `ollama`.
     pub fn preset_names() -> impl Iterator<Item = &'static str> {
         PRESETS.keys().map(String::as_str)
     }

@@ -2,6 +2,8 @@
 
 mod catalog;
 mod embedding;
+#[cfg(feature = "gcp")]
+mod gcp;
 mod profiles;
 mod rate_limit;
 mod routing;

@@ -171,7 +171,12 @@ async fn exit(group: &mut Group) -> String {
 }
 
 /// `stderr` comes first so that it is dropped last: a server that logs while it stops would otherwise get SIGPIPE.
-async fn supervise(mut stderr: ChildStderr, mut process: Process, messages: DuplexStream, unwanted: Arc<Notify>) -> String {
+async fn supervise(
+    mut stderr: ChildStderr,
+    mut process: Process,
+    messages: DuplexStream,
+    unwanted: Arc<Notify>,
+) -> String {
     let mut tail = VecDeque::new();
     let ending = {
         let mut drain = pin!(keep_tail(&mut stderr, &mut tail).fuse());

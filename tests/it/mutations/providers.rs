@@ -8,10 +8,10 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::{bytes, json_value, survives, text};
-use crate::support::{Protocol, Reply, Server, Turn, read};
+use crate::support::{Protocol, Reply, Server, Turn, converse, read};
 
 fn protocols() -> impl Strategy<Value = Protocol> {
-    select(&Protocol::ALL[..])
+    select([&Protocol::ALL[..], &[Protocol::Bedrock]].concat())
 }
 
 /// Reads a reply, and sends what came of it back as history.
@@ -36,6 +36,23 @@ fn streams() {
 #[test]
 fn whole_replies() {
     replies(false);
+}
+
+/// A changed byte fails a frame's checksum, so here what is inside is changed before the frame is made.
+#[test]
+fn binary_frames() {
+    let headers = converse::headers(&[(":event-type", "contentBlockDelta"), (":message-type", "event")]);
+    let delta =
+        json!({"text": "a", "toolUse": {"input": "1"}, "reasoningContent": {"text": "b"}, "citation": {"title": "c"}});
+    let payload = json!({"contentBlockIndex": 1, "delta": delta}).to_string();
+    let inputs =
+        prop_oneof![(bytes(headers.clone()), Just(payload.clone().into_bytes())), (Just(headers), bytes(payload)),];
+    survives(inputs, async |(headers, payload)| {
+        let wire = converse::wire(&Turn::text("5 €").call("echo", r#"{"text":"a"}"#));
+        let [opening, closing] = [wire.opening, wire.closing].map(converse::frames);
+        let body = [opening, converse::frame(&headers, &payload), closing].concat();
+        read(Protocol::Bedrock, Reply::ok(body)).await.is_ok()
+    });
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Its rules come from the providers' documentation, and it shares no code with the request writers.
 
+mod clouds;
 pub mod picky;
 mod read;
 mod refusals;
@@ -94,7 +95,7 @@ impl Seen {
 
 /// Every protocol, streamed and whole.
 pub fn setups() -> impl Iterator<Item = (Protocol, bool)> {
-    Protocol::ALL.into_iter().flat_map(|protocol| [(protocol, true), (protocol, false)])
+    Protocol::ALL.into_iter().chain(Protocol::CLOUDS).flat_map(|protocol| [(protocol, true), (protocol, false)])
 }
 
 pub struct Strict {
@@ -160,12 +161,14 @@ impl Drop for Strict {
 
 impl State {
     fn answer(&mut self, (protocol, is_streamed): (Protocol, bool), request: &Received) -> Result<Reply, String> {
-        let asks_to_stream = request.body["stream"] == true || request.target.ends_with("alt=sse");
+        let body = clouds::unwrap(protocol, is_streamed, request)?;
+        let asks_to_stream =
+            body["stream"] == true || ["alt=sse", "-stream"].iter().any(|end| request.target.ends_with(end));
         rules::require(asks_to_stream == is_streamed, "the request ignores the streaming setting")?;
         let may_answer = !self.is_unverified || request.body["reasoning"]["summary"].is_null();
         rules::require(may_answer, "Your organization must be verified to generate reasoning summaries.")?;
-        let mut seen = rules::judge(protocol, &request.body, &self.issued)?;
-        self.use_cache(protocol, &mut seen);
+        let mut seen = rules::judge(protocol.spoken(), &body, &self.issued)?;
+        self.use_cache(protocol.spoken(), &mut seen);
         self.seen.push(seen);
 
         let mut turn = self.script.pop_front().ok_or("the script has no turn left")?;
@@ -173,7 +176,7 @@ impl State {
         for (index, call) in turn.calls.iter_mut().enumerate() {
             call.id.get_or_insert(format!("{protocol:?}_{number}_{index}"));
         }
-        if turn.thought.is_some() || protocol == Protocol::Gemini && !turn.calls.is_empty() {
+        if turn.thought.is_some() || protocol.spoken() == Protocol::Gemini && !turn.calls.is_empty() {
             turn.signature = Some(format!("{:0<12}+/{number:02}", format!("{protocol:?}")));
         }
         self.issued.push(turn.clone());
@@ -183,7 +186,7 @@ impl State {
     /// Anthropic reads and writes only at markers. The others keep every prompt.
     fn use_cache(&mut self, protocol: Protocol, seen: &mut Seen) {
         let (ends, reach) = match protocol {
-            Protocol::Anthropic => (seen.markers.clone(), LOOK_BACK),
+            Protocol::Anthropic | Protocol::Bedrock => (seen.markers.clone(), LOOK_BACK),
             _ => (vec![seen.prefix.len()], usize::MAX),
         };
         let hits = self.cache.iter().filter(|entry| seen.prefix.starts_with(entry)).map(Vec::len);

@@ -5,20 +5,20 @@ use serde_json::Value;
 use super::rules::require;
 use super::{Block, Declared, Said, Seen};
 
-fn list(value: &Value) -> &[Value] {
+pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn string(value: &Value) -> String {
+pub(super) fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
 /// Content that is a string or a list of parts, as text.
-fn text_of(content: &Value) -> String {
+pub(super) fn text_of(content: &Value) -> String {
     string(content) + &list(content).iter().map(|part| string(&part["text"])).collect::<String>()
 }
 
-fn only_fields(object: &Value, known: &str) -> Result<(), String> {
+pub(super) fn only_fields(object: &Value, known: &str) -> Result<(), String> {
     let mut fields = object.as_object().ok_or("not an object")?.iter();
     fields.try_for_each(|(name, value)| {
         require(known.split(' ').any(|field| field == name), &format!("unknown field {name}"))?;
@@ -31,7 +31,7 @@ fn data_url(url: &Value) -> Result<Block, String> {
     Ok(Block::Image(data.ok_or("an image is not a data URL")?.1.into()))
 }
 
-fn call(id: &Value, name: &Value, arguments: &Value) -> Result<Block, String> {
+pub(super) fn call(id: &Value, name: &Value, arguments: &Value) -> Result<Block, String> {
     require(arguments.is_object(), "arguments must be an object")?;
     Ok(Block::Call { id: string(id), name: string(name), arguments: arguments.clone() })
 }
@@ -41,13 +41,13 @@ fn call_with_text(id: &Value, function: &Value) -> Result<Block, String> {
     call(id, &function["name"], &serde_json::from_str(arguments).unwrap_or_default())
 }
 
-fn result(id: &Value, content: &Value) -> Block {
+pub(super) fn result(id: &Value, content: &Value) -> Block {
     Block::Result { id: string(id), name: String::new(), text: text_of(content) }
 }
 
 impl Seen {
     /// Adds to the last message if that is from the same side.
-    fn say(&mut self, by_model: bool, blocks: Vec<Block>) {
+    pub(super) fn say(&mut self, by_model: bool, blocks: Vec<Block>) {
         match self.messages.last_mut().filter(|last| last.by_model == by_model) {
             Some(last) => last.blocks.extend(blocks),
             None => self.messages.push(Said { by_model, blocks }),

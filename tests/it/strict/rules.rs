@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Block, Said, Seen, read};
+use super::{Block, Said, Seen, clouds, read};
 use crate::support::{Protocol, Turn};
 
 /// What Gemini takes in place of a signature, bare and in Base64.
@@ -22,7 +22,8 @@ pub fn judge(protocol: Protocol, body: &Value, issued: &[Turn]) -> Result<Seen, 
         Protocol::Anthropic => read::anthropic(body),
         Protocol::Chat => read::chat(body),
         Protocol::Gemini => read::gemini(body),
-        Protocol::Responses => read::responses(body),
+        Protocol::Bedrock => clouds::converse(body),
+        _ => read::responses(body),
     }?;
     require(seen.messages.last().is_some_and(|last| !last.by_model), "the last turn must be the user's")?;
     let is_blank =
@@ -46,8 +47,9 @@ fn ids(protocol: Protocol, seen: &Seen, issued: &[Turn]) -> Result<(), String> {
         let is_valid = match protocol {
             Protocol::Anthropic => is_plain(id, usize::MAX),
             Protocol::Chat => (1..=40).contains(&id.len()),
-            Protocol::Responses => (1..=64).contains(&id.len()),
             Protocol::Gemini => true,
+            Protocol::Bedrock => is_plain(&id.replace(['.', ':'], "_"), 64),
+            _ => (1..=64).contains(&id.len()),
         };
         require(is_valid, &format!("bad id {id:?}"))?;
         // Gemini wants its ids echoed, so one may come back as often as it was given.

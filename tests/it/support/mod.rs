@@ -1,5 +1,6 @@
 //! What the tests share: a loopback server, and replies in each protocol.
 
+pub mod converse;
 pub mod folder;
 mod protocol;
 mod server;

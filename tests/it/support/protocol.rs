@@ -6,7 +6,7 @@ use grump::providers::{ProviderBuilder, RetryPolicy};
 use serde_json::{Value, json};
 
 use super::wire::{self, Wire};
-use super::{Reply, Server, Turn};
+use super::{Reply, Server, Turn, converse};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
@@ -14,6 +14,11 @@ pub enum Protocol {
     Chat,
     Gemini,
     Responses,
+    Bedrock,
+    VertexClaude,
+    VertexGemini,
+    Azure,
+    AzureChat,
 }
 
 pub fn sse(events: impl IntoIterator<Item = Value>) -> String {
@@ -26,7 +31,20 @@ pub fn sse(events: impl IntoIterator<Item = Value>) -> String {
 }
 
 impl Protocol {
+    /// Those at their vendors' own addresses.
     pub const ALL: [Self; 4] = [Self::Anthropic, Self::Chat, Self::Gemini, Self::Responses];
+    pub const CLOUDS: [Self; 5] = [Self::Bedrock, Self::VertexClaude, Self::VertexGemini, Self::Azure, Self::AzureChat];
+
+    /// What a cloud's requests and replies are written in.
+    pub fn spoken(self) -> Self {
+        match self {
+            Self::VertexClaude => Self::Anthropic,
+            Self::VertexGemini => Self::Gemini,
+            Self::Azure => Self::Responses,
+            Self::AzureChat => Self::Chat,
+            own => own,
+        }
+    }
 
     /// A provider for `server` that retries without waiting.
     pub fn builder(self, server: &Server) -> ProviderBuilder {
@@ -39,9 +57,14 @@ impl Protocol {
             Self::Chat => "openai-chat/test",
             Self::Gemini => "google/gemini-3-test",
             Self::Responses => "openai/test",
+            Self::Bedrock => "bedrock/us.anthropic.claude-test-v1:0",
+            Self::VertexClaude => "vertex/claude-test@20260101",
+            Self::VertexGemini => "vertex/gemini-3-test",
+            Self::Azure => "azure/test",
+            Self::AzureChat => "azure-chat/test",
         };
         let retry = RetryPolicy::default().backoff(Duration::ZERO);
-        ProviderBuilder::new(model).base_url(url).api_key("test-key").retry(retry)
+        ProviderBuilder::new(model).base_url(url).api_key("test-key").region("eu-west-1").project("test").retry(retry)
     }
 
     /// A whole stream: `text` a word at a time, then each call as its name and arguments. It uses 10 and 5 tokens.
@@ -62,6 +85,8 @@ impl Protocol {
         let Wire { opening, closing, whole } = self.wire(turn);
         let whole = whole.to_string();
         match (is_streamed, turn.breaks_off) {
+            (true, false) if self == Self::Bedrock => Reply::ok(converse::frames(opening.into_iter().chain(closing))),
+            (true, true) if self == Self::Bedrock => Reply::ok(converse::frames(opening)),
             (true, false) => Reply::ok(sse(opening) + &sse(closing)),
             (true, true) => Reply::ok(sse(opening)),
             (false, false) => Reply::ok(whole),
@@ -77,10 +102,11 @@ impl Protocol {
             500.. => ["api_error", "INTERNAL", "server_error"],
             _ => ["invalid_request_error", "INVALID_ARGUMENT", "invalid_request_error"],
         };
-        let body = match self {
+        let body = match self.spoken() {
+            Self::Bedrock => json!({"message": message}),
             Self::Anthropic => json!({"type": "error", "error": {"type": anthropic, "message": message}}),
             Self::Gemini => json!({"error": {"code": status, "status": google, "message": message}}),
-            Self::Chat | Self::Responses => json!({"error": {"type": openai, "message": message, "code": null}}),
+            _ => json!({"error": {"type": openai, "message": message, "code": null}}),
         };
         Reply::status(status, body.to_string())
     }
@@ -92,16 +118,17 @@ impl Protocol {
             Self::Gemini => {
                 json!({"error": {"code": 503, "status": "UNAVAILABLE", "message": "The model is overloaded."}})
             }
-            Self::Responses => json!({"type": "error", "code": "server_is_overloaded", "message": "Overloaded"}),
+            _ => json!({"type": "error", "code": "server_is_overloaded", "message": "Overloaded"}),
         }])
     }
 
     fn wire(self, turn: &Turn) -> Wire {
-        match self {
+        match self.spoken() {
             Self::Anthropic => wire::anthropic(turn),
+            Self::Bedrock => converse::wire(turn),
             Self::Chat => wire::chat(turn),
             Self::Gemini => wire::gemini(turn),
-            Self::Responses => wire::responses(turn),
+            _ => wire::responses(turn),
         }
     }
 }

@@ -12,21 +12,21 @@ pub struct Wire {
     pub whole: Value,
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive(' ')
 }
 
 /// Each call's id, name and arguments.
-fn calls(turn: &Turn) -> impl Iterator<Item = (String, &str, &str)> {
+pub(super) fn calls(turn: &Turn) -> impl Iterator<Item = (String, &str, &str)> {
     let numbered = turn.calls.iter().enumerate();
     numbered.map(|(index, call)| (call.id.clone().unwrap_or(format!("id{index}")), &*call.name, &*call.arguments))
 }
 
-fn signed_thought(turn: &Turn) -> Option<(&str, &str)> {
+pub(super) fn signed_thought(turn: &Turn) -> Option<(&str, &str)> {
     turn.thought.as_deref().zip(turn.signature.as_deref())
 }
 
-fn stop_word(turn: &Turn, [end, calls, length, refusal]: [&'static str; 4]) -> &'static str {
+pub(super) fn stop_word(turn: &Turn, [end, calls, length, refusal]: [&'static str; 4]) -> &'static str {
     match turn.stop {
         StopReason::ToolCalls => calls,
         StopReason::Length => length,

@@ -19,6 +19,9 @@ pub struct Models {
     /// List what the servers offer, not the catalog
     #[arg(long)]
     remote: bool,
+    /// Also list the models of the public price list, as --provider does
+    #[arg(long, conflicts_with_all = ["check", "remote"])]
+    all: bool,
     /// Only this provider
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
@@ -50,7 +53,9 @@ impl Models {
         }
         let only = self.provider.as_deref().map(Vendor::named).transpose()?;
         let now = Timestamp::now();
-        let mut entries = home::catalog()?.entries().to_vec();
+        let catalog = home::catalog()?;
+        let has_price_list = self.all || only.is_some();
+        let mut entries = if has_price_list { catalog.all().cloned().collect() } else { catalog.entries().to_vec() };
         entries.retain(|entry| only.is_none_or(|vendor| vendor.name() == entry.info.provider));
         for entry in &mut entries {
             entry.info = entry.info_at(now);
@@ -101,8 +106,13 @@ impl Models {
             return Ok(vec![Vendor::named(name)?]);
         }
         let mut variables = std::collections::BTreeSet::new();
-        let vendors = Vendor::all().filter(|vendor| variables.insert(vendor.key_variable()) && vendor.has_key());
-        let vendors: Vec<_> = vendors.collect();
+        let listing = Vendor::all().filter(|vendor| vendor.lists_models());
+        let vendors = listing.filter(|vendor| variables.insert(vendor.key_variable()) && vendor.has_key());
+        let mut vendors: Vec<_> = vendors.collect();
+        // A script that checks these must not fail for a key that is there for some other program.
+        if vendors.iter().any(|vendor| vendor.comes_first()) {
+            vendors.retain(|vendor| vendor.comes_first());
+        }
         match (vendors.len(), &self.base_url) {
             (2.., None) if !self.headers.is_empty() => {
                 Err(UsageError("say whose server --header is for, with --provider".into()).into())

@@ -33,6 +33,9 @@ pub struct ModelFlags {
     /// The server to call instead of the provider's own. With it, a key is optional
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
+    /// The model that stands behind a deployment or an ARN, for its limits and prices
+    #[arg(long, value_name = "[PROVIDER/]ID")]
+    based_on: Option<String>,
     #[command(flatten)]
     extras: ExtraFlags,
     /// Have Claude keep its prompt cache for an hour, not five minutes. Writing to it costs more
@@ -77,6 +80,7 @@ impl ModelFlags {
             profile,
             base_url: self.base_url.as_deref().map(Address::of_url),
             has_own_server: self.has_own_server()?,
+            based_on: self.based_on.clone(),
             quirks: self.quirks.clone(),
             effort: self.effort,
             max_output_tokens: self.max_output_tokens,
@@ -96,6 +100,9 @@ impl ModelFlags {
             }
             self.effort = self.effort.or(earlier.effort);
             self.max_output_tokens = self.max_output_tokens.or(earlier.max_output_tokens);
+        }
+        if self.info()?.name() == earlier.name {
+            self.based_on = self.based_on.take().or(earlier.based_on);
         }
         if self.info()?.provider != provider_of(&earlier.name) {
             if is_model_named {
@@ -137,7 +144,7 @@ impl ModelFlags {
         // A server of one's own has models that no catalog knows, and may have any vendor's.
         let is_at_present_server = present.base_url.is_some() && !name.contains('/');
         let name = if is_at_present_server { format!("{}/{name}", present.info()?.provider) } else { name.to_owned() };
-        let next = Self { model: Some(name), profile: None, ..self.clone() };
+        let next = Self { model: Some(name), profile: None, based_on: None, ..self.clone() };
         if next.info()?.provider != self.info()?.provider {
             return Ok(Self { base_url: None, quirks: None, extras: no_extras()?, ..next });
         }
@@ -186,10 +193,13 @@ impl ModelFlags {
     }
 
     fn main(&self, catalog: &Catalog) -> Result<ProviderBuilder> {
-        let builder = match self.profile()? {
+        let mut builder = match self.profile()? {
             Some(profile) => profile.role(MAIN)?,
             None => ProviderBuilder::new(self.model.as_deref().unwrap_or(DEFAULT_MODEL)),
         };
+        if let Some(base) = &self.based_on {
+            builder = builder.based_on(base);
+        }
         self.with_extras(self.at_server(builder).catalog(catalog.clone()))
     }
 

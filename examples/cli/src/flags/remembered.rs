@@ -51,6 +51,8 @@ pub struct RememberedModel {
     pub base_url: Option<Address>,
     /// Whether the server was not the provider's own, whatever said so.
     pub has_own_server: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub based_on: Option<String>,
     pub quirks: Option<String>,
     pub effort: Option<Effort>,
     pub max_output_tokens: Option<u32>,

@@ -176,7 +176,7 @@ impl Reply {
         for detail in delta.reasoning_details.into_iter().flatten() {
             let shown = ["text", "summary"].iter().find_map(|field| detail.get(*field)?.as_str());
             if let Some(text) = shown.filter(|_| plain.is_none() && self.reasoning_field.is_none()) {
-                sink.reasoning(&mut self.reasoning, text.into());
+                sink.reasoning(&mut self.reasoning, text);
             }
             self.take_detail(detail, is_whole, sink);
             limit.check(sink)?;
@@ -214,9 +214,9 @@ impl Reply {
         for piece in pieces {
             let thinking = &piece["thinking"];
             for thought in thinking.as_array().map_or(std::slice::from_ref(thinking), Vec::as_slice) {
-                sink.reasoning(&mut self.reasoning, words(thought).into());
+                sink.reasoning(&mut self.reasoning, words(thought));
             }
-            sink.text(&mut self.text, words(piece).into());
+            sink.text(&mut self.text, words(piece));
         }
     }
 

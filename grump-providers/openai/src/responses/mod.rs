@@ -47,6 +47,13 @@ impl OpenAiResponses {
         Ok(Self { model, quirks: &preset.quirks, transport, asks_for_summary: Arc::new(AtomicBool::new(true)) })
     }
 
+    /// For a server that runs OpenAI's own models, at an address that does not show it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_openais_quirks(self) -> Self {
+        Self { quirks: presets::PRESETS.get("openai").map_or(self.quirks, |preset| &preset.quirks), ..self }
+    }
+
     /// The JSON that would be sent for `request`.
     pub fn request_body(&self, request: &Request) -> Result<Vec<u8>, ProviderError> {
         request::body(request, self, self.asks_for_summary.load(Ordering::Relaxed))

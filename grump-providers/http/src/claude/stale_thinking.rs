@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use grump_core::{ModelInfo, Part, ProviderError, Request, ResponseStream, StreamEvent};
-
-use crate::request::is_thinking;
+use serde_json::Value;
 
 const COMPLAINTS: [&str; 3] = ["invalid signature", "invalid data", "cannot be modified"];
 
@@ -16,7 +15,7 @@ pub(crate) fn is_refused(error: &ProviderError) -> bool {
 }
 
 /// `request` without its thinking, if it has any.
-pub(crate) fn remove(request: &Request, model: &ModelInfo) -> Option<Request> {
+pub(crate) fn remove(request: &Request, model: &ModelInfo, is_thinking: fn(&Value) -> bool) -> Option<Request> {
     let is_sent = |part: &Part| part.opaque_for(model).is_some_and(is_thinking);
     let mut request = request.clone();
     let mut has_changed = false;

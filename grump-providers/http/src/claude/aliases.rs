@@ -17,16 +17,18 @@ const MAX_STEM_CHARS: usize = 56;
 type Names = BTreeMap<String, String>;
 
 /// For each tool that needs any, the alias of each name.
-pub(crate) struct Aliases(BTreeMap<String, Names>);
+#[derive(Debug)]
+pub struct Aliases(BTreeMap<String, Names>);
 
 impl Aliases {
-    pub(crate) fn of(request: &Request) -> Self {
+    /// Those that the request's tools need.
+    pub fn of(request: &Request) -> Self {
         let affected = request.tools.iter().filter(|tool| has_refused_name(&tool.parameters));
         Self(affected.map(|tool| (tool.name.clone(), aliases_for(tool))).collect())
     }
 
     /// The request with aliases in its tools and in their earlier calls.
-    pub(crate) fn apply(&self, request: &Request) -> Request {
+    pub fn apply(&self, request: &Request) -> Request {
         let mut request = request.clone();
         if self.0.is_empty() {
             return request;

@@ -1,0 +1,64 @@
+//! Google's access tokens, from the crate `gcp_auth`.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use gcp_auth::TokenProvider;
+use grump_core::{ProviderError, ProviderErrorKind, async_trait};
+use grump_http::{Token, TokenSource, with_causes};
+use tokio::sync::OnceCell;
+
+const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+
+/// Tokens for Vertex AI from a provider of `gcp_auth` 0.13, for [`Endpoint::token_source`](crate::Endpoint::token_source).
+///
+/// You need it only for credentials that are not the default ones.
+///
+/// ```no_run
+/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
+/// use grump::providers::{GcpTokens, ProviderBuilder};
+///
+/// let account = gcp_auth::CustomServiceAccount::from_file("service-account.json")?;
+/// let gemini = ProviderBuilder::new("vertex/gemini-3.8-flash")
+///     .project("my-project")
+///     .endpoint(|endpoint| endpoint.token_source(GcpTokens::new(account)))
+///     .build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct GcpTokens(OnceCell<Arc<dyn TokenProvider>>);
+
+impl GcpTokens {
+    /// Takes its tokens from `provider`.
+    pub fn new(provider: impl TokenProvider + 'static) -> Self {
+        Self(OnceCell::new_with(Some(Arc::new(provider))))
+    }
+
+    /// Looks for the default credentials at the first request.
+    pub(super) fn from_environment() -> Self {
+        Self(OnceCell::new())
+    }
+}
+
+#[async_trait]
+impl TokenSource for GcpTokens {
+    async fn token(&self) -> Result<Token, ProviderError> {
+        let provider = self.0.get_or_try_init(gcp_auth::provider).await.map_err(unusable)?;
+        let token = provider.token(&[SCOPE]).await.map_err(unusable)?;
+        let end = UNIX_EPOCH + Duration::from_secs(token.expires_at().as_second().try_into().unwrap_or(0));
+        Ok(Token::new(token.as_str()).expires_at(end))
+    }
+}
+
+fn unusable(error: gcp_auth::Error) -> ProviderError {
+    let advice = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS";
+    let message = format!("no Google credentials ({}); {advice}", with_causes(&error));
+    let is_passing = matches!(error, gcp_auth::Error::Http(..) | gcp_auth::Error::Other(..));
+    ProviderError::new(ProviderErrorKind::Auth, message).with_retryable(is_passing)
+}
+
+impl fmt::Debug for GcpTokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GcpTokens").finish_non_exhaustive()
+    }
+}
