@@ -33,17 +33,23 @@ impl Bench<'_> {
     /// Does what is not done yet, and starts over after a crash. Gives the reason, if the work cannot start.
     pub(super) async fn prepare(&self, has_started: bool) -> Result<Option<String>> {
         let needs_check = !has_started && self.goal.check.is_some() && self.first_check().await?.is_none();
-        let needs_setup = self.goal.setup.is_some() && !self.tree.is_set_up().await?;
+        let earlier_setup = self.tree.set_up_result().await?;
+        let needs_setup = self.goal.setup.is_some() && earlier_setup != Some(true);
         if !needs_check && !needs_setup {
             return Ok(None);
         }
-        self.tree.reset().await?;
+        // After a failed set-up, the user may have mended something here.
+        if earlier_setup != Some(false) {
+            self.tree.reset().await?;
+        }
         if let Some(command) = &self.goal.setup {
             let setup = self.run(command).await?;
+            if setup.passed || !self.cancel.is_cancelled() {
+                self.tree.mark_set_up(setup.passed).await?;
+            }
             if !setup.passed {
                 return Ok(Some(setup_failure(&setup)));
             }
-            self.tree.mark_set_up().await?;
         }
         // What it builds from the old code must not be there for the model, the commit or the next check to find.
         if needs_check

@@ -26,7 +26,7 @@ fn with_tokens(
     let source = move || {
         let number = count.fetch_add(1, Ordering::Relaxed) + 1;
         async move {
-            tokio::task::yield_now().await;
+            tokio::time::sleep(Duration::from_millis(5)).await;
             make(Token::new(format!("token-{number}")))
         }
     };

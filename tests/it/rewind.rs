@@ -315,3 +315,17 @@ async fn any_commands_are_taken_back_to_any_prompt_and_brought_back_again() {
         assert_eq!(site.files(), states[4], "seed {seed}");
     }
 }
+
+#[tokio::test]
+async fn the_only_copy_of_a_moved_ignored_file_is_not_deleted() {
+    let site = Site::new(Folder::with(&[(".gitignore", "data\n"), ("data/results.csv", "1"), ("notes.log", "mine")]));
+    site.command("mv data datasets && echo '*.log' >> .gitignore && echo > notes.log").await;
+    let listed = [
+        (".gitignore", FileAction::Restore),
+        ("data", FileAction::KeepUnsaved),
+        ("datasets/results.csv", FileAction::KeepOnlyCopy),
+        ("notes.log", FileAction::KeepUnsaved),
+    ];
+    assert_eq!(apply(site.rewind()).await, named(&listed));
+    assert!(site.work.root().join("datasets/results.csv").exists());
+}

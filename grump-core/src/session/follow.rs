@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::State;
 use super::events::{Audience, EventBuilder};
+use super::timeline::Timeline;
 use crate::{Event, SessionError, SessionStore, Timestamp};
 
 /// A session's events, read from its journal. Text comes a whole reply at a time, and each run that ended gives an
-/// [`Event::Finished`], whose report leaves the messages to [`Sessions::get`](crate::Sessions::get).
+/// [`Event::Finished`], whose report leaves the messages to [`Sessions::get`](crate::Sessions::get). What a rewind
+/// has taken back by the time that it is read is left out.
 ///
 /// ```
 /// # use grump_core as grump;
@@ -57,8 +59,10 @@ impl Follower {
         // A rewind needs all that came before it. It is loaded first, so that a failure loses no entry.
         let has_rewind = entries.iter().any(|entry| entry.fact.is_about_rewind());
         let whole = if has_rewind { self.store.load(&self.session).await? } else { Vec::new() };
+        let standing = Timeline::of(&whole).standing;
         let mut events = Vec::new();
         for entry in entries {
+            let stands = !has_rewind || standing.binary_search(&self.read).is_ok();
             self.read += 1;
             let at = entry.at();
             if entry.fact.is_about_rewind() {
@@ -67,7 +71,8 @@ impl Follower {
                 continue;
             }
             self.builder.count(&entry.fact);
-            events.extend(self.builder.apply(entry.fact, &mut self.state).into_iter().map(|event| (at, event)));
+            let told = self.builder.apply(entry.fact, &mut self.state);
+            events.extend(told.into_iter().filter(|_| stands).map(|event| (at, event)));
         }
         Ok(Some(events))
     }

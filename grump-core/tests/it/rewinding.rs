@@ -36,6 +36,10 @@ async fn the_model_never_hears_of_what_was_rewound_and_its_cost_still_counts() {
     let events = sessions.follow("s").poll().await.unwrap().unwrap();
     assert_eq!(events.iter().filter(|event| matches!(event, Event::Rewound)).count(), 2);
     assert!(matches!(events.last(), Some(Event::Finished(report)) if report.text == "5"));
+    assert_eq!(
+        events.iter().filter(|event| matches!(event, Event::UserMessage { .. } | Event::Finished(_))).count(),
+        2
+    );
 }
 
 #[tokio::test]

@@ -18,6 +18,8 @@ pub(super) struct Mark {
     pub(super) agent: String,
     /// The keys of the client's latest messages, so that one that is sent again is not taken again.
     prompts: Vec<String>,
+    /// The number of the last of those among the session's prompts.
+    turn: usize,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) has_state: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -42,7 +44,14 @@ impl Mark {
         Self::deserialize(session.settings.get(SETTING)?).ok()
     }
 
-    pub(super) fn note_prompt(&mut self, key: String) {
+    /// Forgets the prompts that a rewind has taken from a session that now has so many.
+    fn keep_turns(&mut self, turns: usize) {
+        self.prompts.truncate(self.prompts.len().saturating_sub(self.turn.saturating_sub(turns)));
+    }
+
+    pub(super) fn note_prompt(&mut self, key: String, turn: usize) {
+        self.keep_turns(turn.saturating_sub(1));
+        self.turn = turn;
         self.prompts.push(key);
         self.prompts.drain(..self.prompts.len().saturating_sub(KEPT_PROMPTS));
     }
@@ -54,7 +63,9 @@ pub(super) fn known_prompts(session: &Session) -> Vec<String> {
     let prompts = Vec::from_iter(conversation.iter().filter(|message| is_prompt(message)).zip(1..));
     let latest = prompts.iter().rev().take(KEPT_PROMPTS);
     let as_stored = latest.map(|(message, turn)| prompt_key(&prompt_id(*turn).into(), &message.parts));
-    Mark::of(session).unwrap_or_default().prompts.into_iter().chain(as_stored).collect()
+    let mut mark = Mark::of(session).unwrap_or_default();
+    mark.keep_turns(prompts.len());
+    mark.prompts.into_iter().chain(as_stored).collect()
 }
 
 /// An edited message keeps its id, so its text counts too.

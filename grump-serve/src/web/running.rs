@@ -44,7 +44,7 @@ impl Running {
     ) -> Result<Option<Self>, Refusal> {
         let (run, earlier, is_replay) = match work {
             Work::Prompt((message, key)) => {
-                mark.note_prompt(key);
+                mark.note_prompt(key, turn);
                 (hub.agent.run(message).session(&ask.session).mode(ask.caller.mode), Vec::new(), false)
             }
             Work::Resume { replays } => {

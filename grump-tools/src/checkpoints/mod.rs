@@ -8,6 +8,7 @@ mod scan;
 mod store;
 mod tree;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -119,9 +120,15 @@ impl Checkpoints {
     /// None, where git is missing or refuses.
     async fn tracked_though_ignored(&self) -> Vec<PathBuf> {
         let ask = async {
-            self.workspace.unblock(&Default::default(), |workspace, _| Ok(workspace.repository_top())).await.ok()??;
+            let look = |workspace: &Workspace, _: &_| {
+                Ok(workspace.repository_top().map(|top| top.join(".gitmodules").exists()))
+            };
+            let has_submodules = self.workspace.unblock(&Default::default(), look).await.ok()??;
             let git = Git::reader(self.workspace.root(), &CancelToken::new()).await.ok()?;
-            git.output(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).await.ok()
+            // Git cannot pick out the ignored ones in submodules, so there it lists all.
+            let which: &[_] =
+                if has_submodules { &["--recurse-submodules"] } else { &["--ignored", "--exclude-standard"] };
+            git.output([&["ls-files", "-z", "--cached"], which].concat()).await.ok()
         };
         records(&ask.await.unwrap_or_default()).map(|path| os_string(path).into()).collect()
     }
@@ -160,21 +167,26 @@ impl Checkpoints {
         let now = self.save().await?;
         self.unblock(move |_, store| {
             let mut made = Vec::new();
-            let mut seen_calls = Vec::new();
+            let mut calls_by_path = BTreeMap::<_, Vec<_>>::new();
+            let mut only_copies = BTreeSet::new();
             for (call_ids, before, after) in steps {
                 let changes = store.changes(&before, &after)?;
-                if !changes.is_empty() {
-                    seen_calls.extend(call_ids);
+                only_copies.extend(plan::possible_moves(&changes));
+                for change in &changes {
+                    calls_by_path.entry(change.path.clone()).or_default().extend(call_ids.clone());
                 }
                 made.extend(changes);
             }
             let since_start = start.map(|start| store.changes(&start, &now)).transpose()?;
             let mut restore = match since_start.clone().filter(|_| takes_all) {
                 Some(all) => Restore::of(all, &now, store)?,
-                None => Restore::of(made, &now, store)?,
+                None => Restore::of(made, &now, store)?.sparing(&only_copies),
             };
             restore.add_unrelated(since_start.unwrap_or_default());
-            restore.seen_calls.extend(seen_calls);
+            restore.seen_calls.extend(calls_by_path.values().flatten().cloned());
+            for file in &mut restore.files {
+                file.calls = calls_by_path.remove(&file.path).unwrap_or_default();
+            }
             restore::check(&restore.changes, store).map(|()| restore)
         })
         .await

@@ -17,6 +17,8 @@ pub struct RewoundFile {
     pub path: PathBuf,
     /// What the rewind does with it.
     pub action: FileAction,
+    /// The ids of the calls during which it changed. If one is a long command, the change may have been the user's.
+    pub calls: Vec<String>,
 }
 
 /// What a rewind does with a file.
@@ -34,6 +36,8 @@ pub enum FileAction {
     KeepEdited,
     /// It stays as it is, since checkpoints hold no copy of a file that is ignored, protected or too large.
     KeepUnsaved,
+    /// It is new, but stays: its call also removed something of which checkpoints hold no copy, and this may be that.
+    KeepOnlyCopy,
 }
 
 /// The files' part in a rewind.
@@ -68,6 +72,16 @@ impl Restore {
         Ok(restore)
     }
 
+    /// Deletes none of `paths`.
+    pub(super) fn sparing(mut self, paths: &BTreeSet<PathBuf>) -> Self {
+        self.changes.retain(|change| change.to != Content::Nothing || !paths.contains(&change.path));
+        for file in self.files.iter_mut().filter(|file| file.action == FileAction::Delete && paths.contains(&file.path))
+        {
+            file.action = FileAction::KeepOnlyCopy;
+        }
+        self
+    }
+
     /// Lists those of `changes` that it does not know yet.
     pub(super) fn add_unrelated(&mut self, changes: Vec<Change>) {
         let known: BTreeSet<_> = self.files.iter().map(|file| file.path.clone()).collect();
@@ -87,8 +101,14 @@ impl Restore {
     }
 
     fn list(&mut self, path: PathBuf, action: FileAction) {
-        self.files.push(RewoundFile { path, action });
+        self.files.push(RewoundFile { path, action, calls: Vec::new() });
     }
+}
+
+/// What one step made, if it also removed something that was never saved, as `mv data datasets` does.
+pub(super) fn possible_moves(step: &[Change]) -> impl Iterator<Item = PathBuf> {
+    let has_loss = step.iter().any(|change| !change.from.is_saved() && change.to == Content::Nothing);
+    step.iter().filter(move |change| has_loss && change.from == Content::Nothing).map(|change| change.path.clone())
 }
 
 /// What was there before `history`. Nothing, if something else has changed the file since it began.

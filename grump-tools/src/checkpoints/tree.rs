@@ -105,8 +105,10 @@ impl Store {
         }
         let from = Content::of(old);
         let to = Content::of(new);
-        // Of what is ignored on either side, only its loss is known to be a change.
-        let is_hidden = to == Content::Ignored || from == Content::Ignored && to != Content::Nothing;
+        // Of what is ignored on either side, only its loss is known to be a change. A saved file that is ignored
+        // now may have changed unseen.
+        let is_hidden = to == Content::Ignored && !matches!(from, Content::File(..))
+            || from == Content::Ignored && to != Content::Nothing;
         if is_hidden {
             return Ok(());
         }

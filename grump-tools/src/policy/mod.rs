@@ -4,6 +4,7 @@ mod arguments;
 mod auto;
 mod destructive;
 mod exposure;
+mod git_use;
 mod operands;
 mod reach;
 mod rule;
@@ -23,6 +24,7 @@ use grump_core::{ApprovalRequest, Approver, Decision, Preview, async_trait};
 use crate::{SandboxStatus, Workspace};
 pub(crate) use destructive::destructive;
 pub(crate) use exposure::{may_reach_protected, uses_protected};
+pub(crate) use git_use::{CheckoutChange, checkout_change};
 pub(crate) use reach::names_protected;
 use rule::CommandRule;
 pub use rule::RuleError;
@@ -182,9 +184,8 @@ impl Policy {
             None if request.effect.is_protected() => Some("it touches a protected path".into()),
             None => {
                 let concern = self.concern(request, script, has_tool_rule(Strictness::Allow));
-                let root = self.workspace.as_ref().map_or(Path::new("/"), Workspace::root);
                 match self.auto {
-                    Some(sandbox) if concern.is_some() => auto::concern(request, script, sandbox, root),
+                    Some(sandbox) if concern.is_some() => auto::concern(request, script, sandbox, self.root()),
                     _ => concern,
                 }
             }
@@ -201,6 +202,16 @@ impl Policy {
             .or_else(|| script.commands.is_empty().then(|| "it holds no command".into()))
             .or_else(|| script.commands.iter().find_map(|command| self.uncovered(command, is_tool_allowed)))
             .or_else(|| reach::concern(script, self.workspace.as_ref()))
+    }
+
+    fn root(&self) -> &Path {
+        self.workspace.as_ref().map_or(Path::new("/"), Workspace::root)
+    }
+
+    /// Whether it edits a file that other programs run by themselves, which no "always" covers.
+    #[cfg(feature = "terminal")]
+    pub(crate) fn edits_what_others_run(&self, request: &ApprovalRequest) -> bool {
+        auto::EDITS.contains(&request.tool.as_str()) && auto::edit_concern(request, self.root()).is_some()
     }
 
     fn allows_some_commands(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Starting a command that goes on after its call.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use grump_core::{CancelToken, ToolContext, ToolError, ToolOutput};
@@ -8,12 +8,12 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::Shell;
 use super::access::Access;
 use super::launch::{Aftercare, Launched};
 use super::notes::add_note;
 use super::process::Process;
 use super::process_tools::new_output;
+use super::{Processes, Shell};
 use crate::process::Ending;
 
 /// Long enough for a mistyped command or a busy port to show in the first result.
@@ -23,6 +23,9 @@ const GRACE: Duration = Duration::from_secs(2);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// Without this, `server &` would end at once, and take the server with it.
 const WAIT_FOR_JOBS: &str = "trap wait EXIT; ";
+
+/// Tells the user, whose own change may be the one that was taken back.
+type Warn = Box<dyn Fn(&str) + Send + Sync>;
 
 /// Tells those who wait, even if the runtime drops the task.
 struct Running(Arc<Process>);
@@ -40,7 +43,16 @@ impl Shell {
         let launched = self.launch(&format!("{WAIT_FOR_JOBS}{command}"), access).await?;
         let process = processes.add(command);
         let run = if processes.outlive_the_run() { CancelToken::new() } else { cx.cancel_token().clone() };
-        tokio::spawn(supervise(Running(process.clone()), launched, run));
+        let warn: Warn = match cx.state::<Processes>().map(Processes::warnings) {
+            Some(kept) => {
+                Box::new(move |note| kept.lock().unwrap_or_else(PoisonError::into_inner).push(note.to_owned()))
+            }
+            None => {
+                let cx = cx.clone();
+                Box::new(move |note| cx.warn(note))
+            }
+        };
+        tokio::spawn(supervise(Running(process.clone()), launched, run, warn));
 
         tokio::select! {
             _ = timeout(FIRST_LOOK, process.ended()) => {}
@@ -63,7 +75,7 @@ impl Shell {
     }
 }
 
-async fn supervise(running: Running, launched: Launched, run: CancelToken) {
+async fn supervise(running: Running, launched: Launched, run: CancelToken, warn: Warn) {
     let Launched { aftercare, group } = launched;
     let process = &running.0;
     let stop = async {
@@ -78,17 +90,21 @@ async fn supervise(running: Running, launched: Launched, run: CancelToken) {
         drained.cancel();
         ending.unwrap_or(Ending::Cancelled)
     };
-    let (ending, ()) = tokio::join!(draining, watch(aftercare, process, &drained));
+    let (ending, ()) = tokio::join!(draining, watch(aftercare, process, &drained, warn));
     process.end(ending);
 }
 
 /// A process may run for hours, so what it plants is taken back as it goes.
-async fn watch(mut aftercare: Aftercare, process: &Process, drained: &CancelToken) {
+async fn watch(mut aftercare: Aftercare, process: &Process, drained: &CancelToken, warn: Warn) {
+    let tell = |notes: Vec<String>| {
+        notes.iter().for_each(|note| warn(note));
+        process.add_notes(notes);
+    };
     while aftercare.is_watching() && timeout(WATCH_INTERVAL, drained.cancelled()).await.is_err() {
         let Ok((notes, kept)) = spawn_blocking(move || (aftercare.take_back(), aftercare)).await else { return };
         aftercare = kept;
-        process.add_notes(notes);
+        tell(notes);
     }
     drained.cancelled().await;
-    process.add_notes(aftercare.finish(&CancelToken::new()).await);
+    tell(aftercare.finish(&CancelToken::new()).await);
 }

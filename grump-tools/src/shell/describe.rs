@@ -33,7 +33,7 @@ impl Shell {
             (true, "Commands run in a sandbox: they can write only in the workspace, temporary folders and caches."),
             (!self.network, "They have no network, not even localhost."),
             (self.offers_network(), "They have no network, not even localhost, unless you set `network`."),
-            (self.folders.git().is_some(), "Git works, but cannot change files outside the workspace."),
+            (self.folders.git().is_some(), "Git works. To switch, merge or stash, run git alone in its call."),
             (status.is_guarded(), "New git hooks and git settings that name programs are taken back."),
             (!status.can_move_files(), "Moving a file to another folder fails with EXDEV, though `mv` works."),
             (self.offers_read_only(), "In plan and spec mode commands do run, but read-only and with no network."),

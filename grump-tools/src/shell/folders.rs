@@ -22,6 +22,8 @@ pub(super) struct Folders {
     own_cache: Option<PathBuf>,
     /// Only if it is outside the workspace.
     git: Option<PathBuf>,
+    /// Its top, if git is allowed and the workspace is only a part of it.
+    checkout: Option<PathBuf>,
 }
 
 /// Where one command may write.
@@ -51,6 +53,7 @@ impl Folders {
             npm_caches: inside(&npm, ["_cacache", "_logs"]),
             own_cache: None,
             git: None,
+            checkout: None,
         }
     }
 
@@ -74,6 +77,12 @@ impl Folders {
     pub(super) fn allow_git(&mut self, is_allowed: bool) {
         self.git =
             git_folder::find(&self.workspace).filter(|folder| is_allowed && !folder.starts_with(&self.workspace));
+        self.checkout = self.git.as_ref().and_then(|_| git_folder::checkout_above(&self.workspace)).map(Path::to_owned);
+    }
+
+    /// Whether git works, but on a checkout of which commands can write only a part.
+    pub(super) fn is_part_of_checkout(&self) -> bool {
+        self.checkout.as_ref().is_some_and(|top| !self.added.iter().any(|added| top.starts_with(added)))
     }
 
     pub(super) fn own_cache(&self) -> Option<&Path> {
@@ -109,6 +118,7 @@ impl Folders {
         optional
             .extend(caches.into_iter().chain(&self.own_cache).chain(&self.temporary).chain(&self.cargo_locks).cloned());
         optional.extend([Path::new(SHARED_MEMORY)].into_iter().chain(self.git_for(access)).map(Path::to_owned));
+        optional.extend(self.checkout.clone().filter(|_| access.changes_checkout));
         Places { required: [&self.workspace].into_iter().chain(&self.added).cloned().collect(), optional }
     }
 }

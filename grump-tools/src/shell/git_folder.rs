@@ -21,6 +21,11 @@ pub(super) fn find(workspace: &Path) -> Option<PathBuf> {
     of_linked_worktree(&own, &marker).or_else(|| is_submodule(&own, top).then_some(own))
 }
 
+/// The top of the checkout, if `workspace` is only a part of one.
+pub(crate) fn checkout_above(workspace: &Path) -> Option<&Path> {
+    workspace.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| *top != workspace)
+}
+
 fn of_linked_worktree(own: &Path, marker: &Path) -> Option<PathBuf> {
     let named_back = follow(own, &read(&own.join("gitdir"))?)?;
     let shared = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;

@@ -51,8 +51,8 @@ impl GitWatch {
             let name = if name.is_empty() { ".git".to_owned() } else { format!("git's {name}") };
             notes.push(match self.restore(&path) {
                 Ok(()) => format!(
-                    "The change to {name} was taken back, since it could make git run a program outside the sandbox. \
-                    The changed file is beside it, with `.held` in its name. Leave this to the user."
+                    "A change to {name} was taken back, since it came while a command ran and could make git run a \
+                    program outside the sandbox. The changed file is beside it, with `.held` in its name, for the user."
                 ),
                 Err(error) => {
                     self.before.insert(path, now);

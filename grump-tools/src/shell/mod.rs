@@ -34,6 +34,7 @@ use crate::process::Ending;
 use access::Access;
 use capture::{Capture, Captured};
 use folders::Folders;
+pub(crate) use git_folder::checkout_above;
 use launch::Launched;
 pub use output::{CommandOutput, ShellError};
 pub(crate) use process_tools::STOP_PROCESS;

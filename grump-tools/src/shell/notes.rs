@@ -26,7 +26,7 @@ impl Shell {
         limit: Duration,
     ) -> Result<ToolOutput, ToolError> {
         let failure = self.describe_failure(ending, limit);
-        let sandbox = self.sandbox_note(access, text.as_str(), failure.is_some());
+        let sandbox = self.sandbox_note(command, access, text.as_str(), failure.is_some());
         let withheld = failure.as_ref().and_then(|_| self.withheld_note(&[command, text.as_str()]));
         let silence = (text.as_str().is_empty() && failure.is_none()).then_some("Exit code 0, with no output.");
         for note in [silence, failure.as_deref(), sandbox, withheld.as_deref()].into_iter().flatten() {
@@ -58,11 +58,15 @@ impl Shell {
         })
     }
 
-    fn sandbox_note(&self, access: Access, output: &str, failed: bool) -> Option<&'static str> {
+    fn sandbox_note(&self, command: &str, access: Access, output: &str, failed: bool) -> Option<&'static str> {
         let status = self.sandbox_status();
         let output = output.to_ascii_lowercase();
         let failed_with = |signs: &[&str]| failed && signs.iter().any(|sign| output.contains(sign));
-        let is_blocked = failed_with(&DENIALS) || !access.network && failed_with(&NETWORK_FAILURES);
+        // `curl -s` says nothing, and a pipe hides its exit code.
+        let missed_an_address =
+            names_an_address(command) && (failed || output.is_empty() || output.contains("connect"));
+        let is_blocked =
+            failed_with(&DENIALS) || !access.network && (failed_with(&NETWORK_FAILURES) || missed_an_address);
         Some(if !status.confines_writes() {
             "This ran with no sandbox."
         } else if !status.can_move_files() && failed_with(&FAILED_MOVES) {
@@ -89,6 +93,11 @@ impl Shell {
         let names = Some(names.join(", ")).filter(|names| !names.is_empty())?;
         Some(format!("Set, but withheld from commands as a likely secret: {names}. The user can pass a variable on."))
     }
+}
+
+fn names_an_address(command: &str) -> bool {
+    let fetches = ["curl", "wget", "fetch", "urlopen", "requests."].iter().any(|program| command.contains(program));
+    fetches && ["://", "localhost", "127.0.0.1"].iter().any(|address| command.contains(address))
 }
 
 /// On a line of its own, in brackets.

@@ -41,7 +41,10 @@ pub struct Processes(Arc<Table>);
 
 /// The oldest is first.
 #[derive(Default)]
-struct Table(Mutex<Vec<Entry>>);
+struct Table {
+    entries: Mutex<Vec<Entry>>,
+    warnings: Arc<Mutex<Vec<String>>>,
+}
 
 struct Entry {
     /// None in a host's own table, which is all one conversation.
@@ -85,12 +88,22 @@ impl Processes {
         }
     }
 
+    /// What the user should be told, since the last call: the changes to git's hooks and settings that were taken
+    /// back while one of these ran. No run may be going on at that moment, so these are not events.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(super) fn warnings(&self) -> Arc<Mutex<Vec<String>>> {
+        self.0.warnings.clone()
+    }
+
     fn live(&self) -> Vec<Arc<Process>> {
         self.entries().iter().map(|entry| entry.process.clone()).filter(|process| process.is_running()).collect()
     }
 
     fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -10,7 +10,8 @@ use super::Shell;
 use super::capture::Captured;
 use super::notes::add_note;
 use super::process_tools::cut_note;
-use crate::{lenient, policy};
+use crate::lenient;
+use crate::policy::{self, CheckoutChange};
 
 pub(crate) const RUN_COMMAND: &str = "run_command";
 
@@ -77,7 +78,8 @@ impl Tool for Shell {
             (true, false) => "# in the background\n",
             (true, true) => "# in the background, with the network\n",
         };
-        Ok(Preview::Command(format!("{heading}{command}")))
+        let reach = self.checkout_change(&command).map_or("", |_| "# on the whole repository\n");
+        Ok(Preview::Command(format!("{heading}{reach}{command}")))
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -114,6 +116,7 @@ impl Shell {
             add_note(&mut text, "Lines that were drawn over are left out.");
         }
         for note in &notes {
+            cx.warn(note);
             add_note(&mut text, note);
         }
         self.conclude(&command, access, text, ending, limit)
@@ -133,6 +136,12 @@ impl Shell {
         {
             let reason = reason.trim_end_matches('.');
             return Err(ToolError::refusal(format!("Refused as destructive: {reason}. Leave this to the user.")));
+        }
+        if self.checkout_change(&args.command) == Some(CheckoutChange::Mixed) {
+            return Err(ToolError::new(
+                "Not run: git would change files outside the workspace here, which it may only in a call with no other \
+                programs. Run the git command by itself, or give it paths, as in `git stash push -- .`.",
+            ));
         }
         Ok(args)
     }

@@ -98,7 +98,8 @@ impl TerminalApprover {
         let mut allowed = self.always().clone();
         let kept = self.kept.as_ref().map_or(Ok(Vec::new()), KeptRules::read);
         kept.iter().flatten().for_each(|rule| allowed.add(rule));
-        if allowed.verdict(request) == Verdict::Allow {
+        let is_always_asked = allowed.edits_what_others_run(request);
+        if !is_always_asked && allowed.verdict(request) == Verdict::Allow {
             return Ok(Decision::Allow);
         }
         keyboard.claim()?;
@@ -107,7 +108,7 @@ impl TerminalApprover {
         }
         show_preview(request)?;
         self.host().shown(request);
-        let offer = allowed.rules_to_allow(request);
+        let offer = allowed.rules_to_allow(request).filter(|_| !is_always_asked);
         let file = self.kept.as_ref().filter(|_| kept.is_ok());
         self.take_answer(request, offer.as_deref(), file, keyboard)
     }

@@ -48,12 +48,32 @@ async fn the_setup_and_the_first_check_run_once_however_often_the_goal_pauses() 
 #[tokio::test]
 async fn what_the_setup_leaves_is_committed_only_if_the_work_changes_it() {
     let project = Project::new();
-    let setup =
-        "mkdir env tools && touch env/x tools/x lock made && ln -s env link && echo more >> sub/b.txt && rm a.txt";
+    let setup = "mkdir env tools && touch env/pyvenv.cfg tools/x lock made && ln -s env link && echo more >> sub/b.txt && rm a.txt";
     project.add(project.goal("Fix").await.setup(setup).check("touch env/cache")).await;
     let model = writes(planned(), "made").call("write_file", json!({"path": ".gitignore", "content": "tools\n"}));
     let goals = project.run(&project.worker(&model.text("Done.")).approver(AllowAll)).await;
     assert_eq!((paths(report(&goals[0])), &report(&goals[0]).worktree), (vec![".gitignore", "made"], &None));
+}
+
+#[tokio::test]
+async fn work_in_a_folder_that_the_setup_made_is_committed() {
+    let project = Project::new();
+    project.add(project.goal("Fix").await.setup("mkdir gen && echo 1 > gen/old.py").check("test -f gen/new.py")).await;
+    let model = planned().call("run_command", json!({"command": "echo 2 > gen/new.py"})).text("Done.");
+    let goals = project.run(&project.worker(&model).approver(AllowAll)).await;
+    assert_eq!(paths(report(&goals[0])), ["gen/new.py"]);
+}
+
+#[tokio::test]
+async fn a_failed_setup_is_tried_again_on_what_the_user_has_mended() {
+    let project = Project::new();
+    project.add(project.goal("Fix").await.setup("pwd; touch debris; test -f local.cfg")).await;
+    let worker = project.worker(&writes(planned(), "a.txt").text("Done.")).approver(AllowAll);
+    let goals = project.run(&worker).await;
+    let tree = parked(&goals[0]).0.lines().last().unwrap();
+    fs::write(format!("{tree}/local.cfg"), "").unwrap();
+    project.daemon().retry(&goals[0].goal.id).await.unwrap();
+    assert_eq!(paths(report(&project.run(&worker).await[0])), ["a.txt"]);
 }
 
 #[tokio::test]
@@ -70,16 +90,17 @@ async fn the_first_check_leaves_nothing_that_could_make_the_second_pass() {
 }
 
 #[tokio::test]
-async fn a_failed_setup_parks_the_goal_before_any_model_call_and_a_retry_starts_afresh() {
+async fn a_failed_setup_parks_the_goal_before_any_model_call_and_after_a_clean_starts_afresh() {
     let project = Project::new();
     let wanted = project.root.path().join("registry");
-    let id = project.add(project.goal("Fix").await.setup(format!("mkdir half && ls '{}'", wanted.display()))).await;
+    let id = project.add(project.goal("Fix").await.setup(format!("mkdir half && touch half/x && ls '{}'", wanted.display()))).await;
     let model = planned().text("Done.");
     let goals = project.run(&project.worker(&model)).await;
     let (reason, _) = parked(&goals[0]);
     assert!(reason.starts_with("the setup command exited with") && reason.contains("registry"), "{reason}");
     assert!(model.requests().is_empty());
     fs::write(wanted, "").unwrap();
+    project.daemon().clean(None).await.unwrap();
     project.daemon().retry(&id).await.unwrap();
     assert_eq!(states(&project.run(&project.worker(&model)).await), ["done"]);
 }

@@ -120,3 +120,19 @@ async fn a_message_that_is_refused_does_not_end_the_answer_under_way() {
     bank.permits.add_permits(1);
     assert_eq!(text(first).await, "Paid.");
 }
+
+#[tokio::test]
+async fn a_message_that_was_rewound_is_new_when_it_is_sent_again() {
+    let (bank, model) = (Bank::new(0), ScriptedProvider::new().text("One.").text("Two.").text("Three."));
+    let site = Site::of(bank.agent(&model)).await;
+    for message in ["first", "second"] {
+        text(site.say("ann", "c", message).await).await;
+    }
+    let sessions = grump::Sessions::new(bank.store.clone());
+    let id = grump::SessionStore::list(&bank.store).await.unwrap().remove(0).id;
+    while let Err(grump::SessionError::Busy(_)) = sessions.rewind(&id, None).await {
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(text(site.say("ann", "c", "first").await).await, "One.");
+    assert_eq!(text(site.say("ann", "c", "second").await).await, "Three.");
+}

@@ -40,6 +40,12 @@ impl Run {
         if is_conversation {
             self.flags.lasting_processes();
         }
+        // Who approves depends on whether there is a terminal, so the pipe comes first.
+        if self.files.takes_stdin() && !is_conversation {
+            let message = unless_cancelled(cancel, self.files.message(self.prompt.take())).await??;
+            input::return_to_terminal();
+            return Ok((unless_cancelled(cancel, self.agent()).await??, Some(message)));
+        }
         let agent = unless_cancelled(cancel, self.agent()).await??;
         if is_conversation {
             return Ok((agent, None));

@@ -87,6 +87,7 @@ impl Conversation {
 
     async fn take_turns(&mut self, cancel: &CancelToken) -> Result<()> {
         while let Some(line) = self.next_line(cancel).await? {
+            self.show_warnings();
             let done = match slash::parse(&line) {
                 Line::Prompt if line.trim().is_empty() => Ok(()),
                 Line::Prompt => self.prompt(&line, cancel).await,
@@ -99,6 +100,7 @@ impl Conversation {
                 Err(error) => output::error(format_args!("{error:#}")),
                 Ok(()) => {}
             }
+            self.show_warnings();
             // A further prompt would close the calls that a paused run waits on.
             if self.status == Status::Paused {
                 break;
@@ -154,6 +156,11 @@ impl Conversation {
             output::note(format_args!("Stopping {}", summary(&command)));
         }
         processes.stop_all().await;
+        self.show_warnings();
+    }
+
+    fn show_warnings(&self) {
+        self.flags.lasting_processes().take_warnings().iter().for_each(output::warning);
     }
 
     /// A paused run has given its own advice.

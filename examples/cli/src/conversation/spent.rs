@@ -31,6 +31,7 @@ impl Spent {
 impl fmt::Display for Spent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.cost {
+            _ if self.usage == Usage::default() => write!(f, "nothing spent yet"),
             Some(usd) => write!(f, "${usd:.4} in all"),
             None => write!(f, "{} tokens in all", self.usage.input.saturating_add(self.usage.output)),
         }

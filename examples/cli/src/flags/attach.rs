@@ -37,11 +37,14 @@ impl AttachFlags {
         Ok(Message::new(Role::User, files).with(input::prompt(prompt).await?))
     }
 
+    pub fn takes_stdin(&self) -> bool {
+        self.attach.iter().any(|path| path == Path::new(STDIN))
+    }
+
     pub async fn read(&self) -> Result<Vec<Part>> {
         let paths = self.attach.clone();
-        input::detached(move || paths.iter().map(|path| read(path)).collect::<Result<_, _>>())
-            .await?
-            .map_err(Into::into)
+        let reading = input::detached(move || paths.iter().map(|path| read(path)).collect::<Result<_, _>>());
+        Ok(if self.takes_stdin() { input::mentioning_wait(reading).await } else { reading.await }??)
     }
 }
 

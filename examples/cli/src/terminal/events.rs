@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::advice::advise_deciding;
 pub use super::advice::advise_resuming;
-use super::output::{self, BOLD, CYAN, PLAIN, YELLOW};
+use super::output::{self, BOLD, PLAIN, YELLOW};
 use super::reply::{ReplyPrinter, describe_usage};
 use super::results::{ResultPrinter, show_todos};
 use super::{footer, sources};
@@ -69,6 +69,10 @@ impl EventPrinter {
                 self.reply.end_line();
                 self.results.expect(request);
             }
+            Event::ToolCall(call) => {
+                self.reply.end_line();
+                self.results.announce(call);
+            }
             Event::ToolResult(result) => {
                 self.reply.end_line();
                 self.results.show(result);
@@ -117,10 +121,6 @@ fn show_progress(event: &Event) {
         Event::Compacted { before, after, .. } => {
             output::note(format_args!("compacted the history from {before} messages to {after}"));
         }
-        Event::ToolCall(call) => {
-            output::styled(CYAN, format_args!("→ {}", summary(&call.name)));
-            output::line(PLAIN, format_args!(" {}", summary(&describe_arguments(call))));
-        }
         Event::ProviderCall(call) => sources::show_call(call),
         Event::ProviderResult(result) => sources::show_result(result),
         Event::ToolProgress { text, .. } => output::note(format_args!("  {}", summary(text))),
@@ -131,6 +131,7 @@ fn show_progress(event: &Event) {
                 count(call_ids.len(), "call that waited", "calls that waited")
             ));
         }
+        Event::Rewound => output::note("the session was rewound"),
         Event::Warning { message, .. } => output::warning(message),
         _ => {}
     }

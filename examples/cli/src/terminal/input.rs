@@ -11,6 +11,7 @@ use crate::status::UsageError;
 
 const MAX_PROMPT_BYTES: u64 = 64 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
+const NOTABLE_WAIT: Duration = Duration::from_secs(2);
 const HOW_TO_SEND: &str = "`--attach -` sends it with the prompt, and `</dev/null` hides this";
 
 /// Whether a person can see a question and answer it.
@@ -24,7 +25,8 @@ pub async fn prompt(argument: Option<String>) -> Result<String> {
         Some(prompt) => prompt,
         None if io::stdin().is_terminal() => String::new(),
         None => {
-            let piped = detached(|| io::read_to_string(io::stdin().take(MAX_PROMPT_BYTES + 1))).await?;
+            let piped =
+                mentioning_wait(detached(|| io::read_to_string(io::stdin().take(MAX_PROMPT_BYTES + 1)))).await?;
             piped.context("cannot read the prompt from standard input")?
         }
     };
@@ -36,6 +38,27 @@ pub async fn prompt(argument: Option<String>) -> Result<String> {
         return Err(UsageError("the prompt is empty; give it as an argument or on standard input".into()).into());
     }
     Ok(prompt)
+}
+
+/// Reads standard input, and says so if that takes a while.
+pub async fn mentioning_wait<T>(reading: impl Future<Output = T>) -> T {
+    let mut reading = std::pin::pin!(reading);
+    if let Ok(read) = tokio::time::timeout(NOTABLE_WAIT, &mut reading).await {
+        return read;
+    }
+    output::note("Waiting for the end of standard input.");
+    reading.await
+}
+
+/// Puts the terminal in the place of a pipe that has been read, so that the user can be asked things.
+pub fn return_to_terminal() {
+    #[cfg(unix)]
+    if io::stderr().is_terminal()
+        && let Ok(terminal) = std::fs::File::options().read(true).write(true).open("/dev/tty")
+    {
+        // If this fails there is no terminal, and what needs approval is refused for that reason.
+        let _ = rustix::stdio::dup2_stdin(terminal);
+    }
 }
 
 /// Says that standard input is not sent, unless it is plainly empty. Reading it would take the lines of a

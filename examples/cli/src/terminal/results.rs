@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use grump::tools::terminal::show_preview;
-use grump::{ApprovalRequest, Preview, ResultKind, Todo, TodoStatus, ToolResult};
+use grump::{ApprovalRequest, Preview, ResultKind, Todo, TodoStatus, ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::events::{count, summary};
-use super::output::{self, BOLD, DIM, PLAIN, RED};
+use super::events::{count, describe_arguments, summary};
+use super::output::{self, BOLD, CYAN, DIM, PLAIN, RED};
 use super::{footer, questions};
 
 const MAX_DIFF_LINES: usize = 200;
@@ -18,9 +18,21 @@ const MAX_LINE_CHARS: usize = 300;
 #[derive(Default)]
 pub struct ResultPrinter {
     requests: HashMap<String, ApprovalRequest>,
+    /// What each call of the round is about, by its id.
+    subjects: HashMap<String, String>,
+    /// The call whose line is the last on the screen.
+    latest: String,
 }
 
 impl ResultPrinter {
+    pub fn announce(&mut self, call: &ToolCall) {
+        let subject = summary(&describe_arguments(call));
+        output::styled(CYAN, format_args!("→ {}", summary(&call.name)));
+        output::line(PLAIN, format_args!(" {subject}"));
+        self.subjects.insert(call.id.clone(), subject);
+        self.latest.clone_from(&call.id);
+    }
+
     pub fn expect(&mut self, request: &ApprovalRequest) {
         self.requests.insert(request.call_id.clone(), request.clone());
     }
@@ -33,6 +45,15 @@ impl ResultPrinter {
         let is_command = request.as_ref().is_some_and(|request| matches!(request.preview, Preview::Command(_)));
         let has_run = matches!(result.kind(), ResultKind::Ran | ResultKind::Failed);
         let has_output = ending.is_some() || data["process"].is_string() || is_command && has_run;
+        let subject = self.subjects.remove(&result.call_id).filter(|_| self.latest != result.call_id);
+        let has_diff =
+            !was_shown && request.as_ref().is_some_and(|request| matches!(request.preview, Preview::Diff(_)));
+        if has_output || has_diff || result.is_error {
+            self.latest.clear();
+            if let Some(subject) = subject {
+                output::note(format_args!("← {} {subject}", summary(&result.name)));
+            }
+        }
         if has_output {
             show_end(&result.text);
         }

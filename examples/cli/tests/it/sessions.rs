@@ -145,7 +145,7 @@ fn a_rewind_takes_back_the_edit_and_the_memory_and_can_be_undone() {
     assert!(harness.notes() != NOTES && is_recalled());
 
     let plan = bare(&["sessions", "rewind", "s", "--json"]).with_status(0).last_json();
-    assert_eq!(plan["files"], json!([{"path": "notes.txt", "action": "restore"}]));
+    assert_eq!(plan["files"], json!([{"path": "notes.txt", "action": "restore", "calls": ["c1"]}]));
     assert!(harness.notes() == NOTES && !is_recalled());
     bare(&["sessions", "list"]).with_status(0);
     bare(&["sessions", "rewind", "s"]).with_status(1).saying("no prompt left");

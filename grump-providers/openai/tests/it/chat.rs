@@ -85,7 +85,7 @@ fn each_preset_gets_its_own_fields() {
     let id = mistral["messages"][1]["tool_calls"][0]["id"].as_str().unwrap();
     assert_eq!((id.len(), &mistral["messages"][2]["tool_call_id"]), (9, &json!(id)));
     assert_eq!((&mistral["messages"][4]["role"], mistral.get("stream_options")), (&json!("assistant"), None));
-    assert_eq!(Quirks::preset_names().count(), 7);
+    assert_eq!(Quirks::preset_names().count(), 15);
 }
 
 #[test]

@@ -11,13 +11,19 @@ use crate::git::runner::{os_string, records};
 
 /// In git's record of the tree, so that a tree which is made again is set up again.
 const MARK: &str = "grump-set-up.json";
+/// Beside the mark, if the set-up failed.
+const FAILED: &str = "grump-set-up-failed";
 const MAX_MARK_BYTES: u64 = 16 << 20;
 /// A command line has room for this many.
 const MAX_PATHS: usize = 1000;
 
 const UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--directory"];
 const UNIGNORED: &[&str] = &["ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--exclude-standard"];
+const UNIGNORED_FILES: &[&str] = &["ls-files", "-z", "--others", "--exclude-standard"];
 const MODIFIED: &[&str] = &["diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all"];
+
+/// A folder with one of these holds installed packages or a cache, and never work.
+const ENVIRONMENT_SIGNS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
 
 /// For each path that a commit would change, a digest of what is there.
 type Leftovers = BTreeMap<String, String>;
@@ -30,14 +36,34 @@ impl Worktree {
         text(&self.git(), &["clean", "-ffdxq"]).await.map(drop)
     }
 
-    /// Whether [`mark_set_up`](Self::mark_set_up) has been called since the folder was made or reset.
-    pub async fn is_set_up(&self) -> Result<bool, WorktreeError> {
-        on_disk(&self.git_dir.join(MARK), Path::try_exists).await
+    /// Whether the set-up passed, if one has been [marked](Self::mark_set_up) since the folder was made or reset.
+    pub async fn set_up_result(&self) -> Result<Option<bool>, WorktreeError> {
+        let has_failed = on_disk(&self.git_dir.join(FAILED), Path::try_exists).await?;
+        Ok(on_disk(&self.git_dir.join(MARK), Path::try_exists).await?.then_some(!has_failed))
     }
 
-    /// Keeps what is here now out of later commits: each new folder, and each file until it changes again.
-    pub async fn mark_set_up(&self) -> Result<(), WorktreeError> {
-        let leftovers = self.leftovers().await?;
+    /// Keeps what is here now out of later commits: each file until it changes again, and all of a new folder that
+    /// holds installed packages or very many files.
+    pub async fn mark_set_up(&self, has_passed: bool) -> Result<(), WorktreeError> {
+        let mut files = self.list(UNIGNORED_FILES).await?;
+        let mut paths = self.list(MODIFIED).await?;
+        for new in self.list(UNIGNORED).await? {
+            let inside: Vec<_> = files.extract_if(.., |file| file.starts_with(&new)).collect();
+            let is_environment = |file: &PathBuf| {
+                file.iter().any(|name| name == "node_modules" || ENVIRONMENT_SIGNS.iter().any(|sign| name == *sign))
+            };
+            if inside.len() > MAX_PATHS || inside.iter().any(is_environment) {
+                paths.insert(new);
+            } else {
+                paths.extend(inside);
+            }
+        }
+        let leftovers = self.digests(paths).await?;
+        on_disk(
+            &self.git_dir.join(FAILED),
+            move |flag| if has_passed { remove_if_there(flag) } else { fs::write(flag, "") },
+        )
+        .await?;
         on_disk(&self.git_dir.join(MARK), move |mark| {
             let mut draft = tempfile::NamedTempFile::new_in(mark.with_file_name(""))?;
             draft.write_all(&serde_json::to_vec(&leftovers)?)?;
@@ -67,12 +93,15 @@ impl Worktree {
     /// The paths that are still as the set-up left them.
     pub(super) async fn left_by_setup(&self) -> Result<Vec<PathBuf>, WorktreeError> {
         let Some(marked) = on_disk(&self.git_dir.join(MARK), read_mark).await? else { return Ok(Vec::new()) };
-        let now = self.leftovers().await?.into_iter();
+        // Git refuses to be told of a path that is ignored by now.
+        let mut paths =
+            &(&self.list(UNIGNORED).await? | &self.list(UNIGNORED_FILES).await?) | &self.list(MODIFIED).await?;
+        paths.retain(|path| marked.contains_key(&*path.to_string_lossy()));
+        let now = self.digests(paths).await?.into_iter();
         Ok(now.filter(|(path, digest)| marked.get(path) == Some(digest)).map(|(path, _)| path.into()).collect())
     }
 
-    async fn leftovers(&self) -> Result<Leftovers, WorktreeError> {
-        let paths = &self.list(UNIGNORED).await? | &self.list(MODIFIED).await?;
+    async fn digests(&self, paths: BTreeSet<PathBuf>) -> Result<Leftovers, WorktreeError> {
         on_disk(&self.folder, move |folder| {
             paths.iter().map(|path| Ok((path.to_string_lossy().into_owned(), digest(&folder.join(path))?))).collect()
         })

@@ -199,3 +199,11 @@ fn an_unasked_command_cannot_read_logins_or_write_to_the_users_caches() {
         assert!(output.status.success() && project.path("look.sh").exists(), "{output:?}");
     }
 }
+
+#[test]
+fn it_asks_before_git_discards_what_no_rewind_brings_back() {
+    let project = Project::with("a.txt", "a\n");
+    let Some(shell) = guarded(&project) else { return };
+    let calls = ["git stash clear", "git branch -D keep", "git -C . tag -d v1", "git stash list", "git branch x"];
+    assert_eq!(work(&project, &shell, Decision::deny("no"), &calls.map(command)).0.len(), 3);
+}

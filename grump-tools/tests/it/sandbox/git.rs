@@ -46,6 +46,25 @@ fn git_works_where_its_folder_is_outside_the_workspace_if_that_is_allowed() {
 }
 
 #[test]
+fn from_a_subfolder_git_switches_the_whole_checkout_or_nothing() {
+    let project = repository();
+    let shell = shell_in(&project, "side/web").git_folder(true);
+    if skips(shell.sandbox_status().confines_writes(), &shell) {
+        return;
+    }
+    as_user(
+        &project,
+        "git checkout -qb other && echo new > top.txt && git add top.txt && git commit -qm top top.txt && git checkout -q main",
+    );
+    let top = project.outer.path().join("side/top.txt");
+    assert_refused(run(&shell, "git checkout -q other && touch ../x"), "by itself");
+    assert_refused(run(&shell, "git status && touch ../x"), "Permission denied");
+    assert!(!top.exists());
+    assert_eq!(run(&shell, "git checkout -q other && git status --short && echo clean").unwrap(), "clean\n");
+    assert!(top.exists());
+}
+
+#[test]
 fn hooks_and_settings_outside_the_workspace_cannot_be_planted() {
     let project = repository();
     let shell = shell_in(&project, "side").git_folder(true);

@@ -19,6 +19,13 @@ pub async fn attach(sessions: &Sessions, id: &str, json: bool) -> Result<Status>
     let ending = follow(sessions, id, json, &mut printer).await;
     let Some(report) = ending.inspect_err(|error| report_failed_start(error, Some(id), json))? else {
         drop(printer);
+        if let SessionStatus::Ended(outcome) = sessions.get(id).await?.status {
+            // A rewind has taken the ending back.
+            if json {
+                output::json(&json!({"type": "finished", "outcome": outcome, "session": id, "text": ""}))?;
+            }
+            return Ok(outcome.into());
+        }
         if json {
             let (outcome, error) = (Outcome::Failed, json!({"kind": "killed", "message": KILLED}));
             output::json(&json!({"type": "finished", "outcome": outcome, "session": id, "text": "", "error": error}))?;

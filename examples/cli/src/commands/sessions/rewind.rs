@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use grump::rewind::{Rewind, RewindError, RewindPlan};
-use grump::tools::{FileAction, Project, Workspace};
+use grump::tools::{FileAction, Project, RewoundFile, Workspace};
 use grump::wording::shorten;
 use grump::{Scope, Sessions, ToolCall};
 
@@ -17,12 +17,13 @@ use crate::terminal::{input, output};
 const MAX_ROWS: usize = 20;
 const MAX_CHARS: usize = 100;
 const WITHOUT_FILES: &str = "the files cannot be rewound (--keep-files rewinds the rest)";
-const GROUPS: [(FileAction, &str); 5] = [
+const GROUPS: [(FileAction, &str); 6] = [
     (FileAction::Restore, "Files that are restored:"),
     (FileAction::Delete, "Files that are deleted:"),
     (FileAction::KeepEdited, "Files that stay as they are, since you or another program edited them afterwards:"),
     (FileAction::KeepUnrelated, "Files that stay as they are, since only you or another program changed them:"),
     (FileAction::KeepUnsaved, "Files that cannot be taken back, since they are ignored, protected or too large:"),
+    (FileAction::KeepOnlyCopy, "New files that stay, since they may be ignored or protected ones that were moved:"),
 ];
 
 #[derive(clap::Args, Default)]
@@ -129,7 +130,7 @@ impl RewindCommand {
         group(heading, plan.prompts.iter().map(|prompt| shorten(prompt, MAX_CHARS)))?;
         for (action, heading) in GROUPS {
             let files = plan.files.iter().filter(|file| file.action == action);
-            group(heading, files.map(|file| file.path.display().to_string()))?;
+            group(heading, files.map(|file| describe_file(file, &plan.lasting_calls)))?;
         }
         for (comes_back, heading) in [(false, "Memories that are archived:"), (true, "Memories that come back:")] {
             let memories = plan.memories.iter().filter(|memory| memory.comes_back == comes_back);
@@ -142,6 +143,15 @@ impl RewindCommand {
             output::note("--all-changes would also take back the files that stay, with your edits.");
         }
         Ok(())
+    }
+}
+
+/// The user can tell whether they changed it themselves while a command ran, and no checkpoint can.
+fn describe_file(file: &RewoundFile, lasting_calls: &[ToolCall]) -> String {
+    let is_taken_back = matches!(file.action, FileAction::Restore | FileAction::Delete);
+    match lasting_calls.iter().find(|call| is_taken_back && file.calls.contains(&call.id)) {
+        Some(call) => format!("{}  (changed, by anyone, during {})", file.path.display(), describe(call)),
+        None => file.path.display().to_string(),
     }
 }
 

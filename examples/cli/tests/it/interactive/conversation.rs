@@ -92,8 +92,8 @@ fn an_unfinished_line_outlasts_a_question_and_the_run() {
     terminal.answer(QUESTION, "\n");
     terminal.wait_for("> y");
     assert_eq!((harness.server.last_heard().as_str(), harness.notes().as_str()), ("\"what about the docs\"", NOTES));
-    terminal.say("ou go on");
-    assert!(harness.server.last_heard().contains("you go on"));
+    let shown = terminal.say("ou go on");
+    assert!(harness.server.last_heard().contains("you go on"), "{} {shown:?}", harness.server.last_heard());
 }
 
 #[test]
