@@ -59,6 +59,10 @@ pub use grump_tools as tools;
 mod manual {
     #[doc = include_str!("../docs/agents.md")]
     struct Agents;
+    #[doc = include_str!("../docs/clouds.md")]
+    struct Clouds;
+    #[doc = include_str!("../docs/custom-providers.md")]
+    struct CustomProviders;
     #[doc = include_str!("../docs/coding.md")]
     struct Coding;
     #[doc = include_str!("../docs/coding-tools.md")]

@@ -185,6 +185,7 @@ impl Group {
     }
 
     /// Ending reads all of `/proc`. A cancelled or dropped call does that at once, since our process may be about to exit.
+    #[cfg_attr(not(unix), expect(unused_variables))]
     async fn end_off_runtime(&mut self, cancel: &CancelToken) {
         #[cfg(unix)]
         if let Some(session) = self.session.take_if(|_| !cancel.is_cancelled()) {

@@ -63,7 +63,7 @@ impl Checkouts {
 
     /// What stands for one entry of a search path.
     fn in_place_of(&self, entry: &Path) -> Option<PathBuf> {
-        let real = entry.canonicalize().ok().filter(|_| entry.is_absolute());
+        let real = dunce::canonicalize(entry).ok().filter(|_| entry.is_absolute());
         let Some(real) = real else { return Some(entry.to_owned()) };
         let in_tree = self.in_users(&real).map(|path| self.tree.join(path));
         let is_replaced = match enclosing_environment(&real) {

@@ -14,7 +14,7 @@ pub(super) fn is_environment(folder: &Path) -> bool {
 /// The canonical folders from which packages were linked or installed into `environment`.
 pub(super) fn sources(environment: &Path) -> Vec<PathBuf> {
     let found = if environment.ends_with(NODE_MODULES) { linked(environment) } else { installed(environment) };
-    let real = found.iter().filter_map(|source| source.canonicalize().ok());
+    let real = found.iter().filter_map(|source| dunce::canonicalize(source).ok());
     real.filter(|source| !source.ancestors().any(is_environment)).collect()
 }
 

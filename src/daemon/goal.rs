@@ -46,7 +46,8 @@ impl Goal {
     pub async fn new(text: impl Into<String>, workspace: impl AsRef<Path>) -> Result<Self, DaemonError> {
         let text = text.into();
         check_text("goal", &text)?;
-        let workspace = disk::blocking(workspace.as_ref(), |path| path.canonicalize().map_err(disk::at(path))).await?;
+        let workspace =
+            disk::blocking(workspace.as_ref(), |path| dunce::canonicalize(path).map_err(disk::at(path))).await?;
         let id = format!("{:012x}", RandomState::new().hash_one(()) >> 16);
         let masked = mask_secrets(&text);
         let words = masked.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

@@ -1,4 +1,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs)]
+// Some helpers serve only the tests for one system.
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 #[cfg(all(feature = "eval", target_os = "linux"))]
 mod battery;

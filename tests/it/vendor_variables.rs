@@ -13,6 +13,7 @@ const TASK: &str = "GRUMP_TEST_TASK";
 async fn in_process(task: &str, variables: &[(&str, &str)]) {
     let mut command = tokio::process::Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", "vendor_variables::inner"]).env_clear().env(TASK, task).envs(variables.iter().copied());
+    command.envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
     let report = String::from_utf8(command.output().await.unwrap().stdout).unwrap();
     assert!(report.contains("ok. 1 passed"), "{task} {variables:?}: {report}");
 }

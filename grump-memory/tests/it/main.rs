@@ -1,4 +1,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs)]
+// Some helpers serve only the tests for one system.
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 /// Runs each named function of the calling module against an in-memory store and a SQLite one.
 macro_rules! on_both_stores {

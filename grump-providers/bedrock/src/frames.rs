@@ -22,6 +22,11 @@ pub(crate) struct EventStream {
     limit: usize,
 }
 
+struct Frame<'a> {
+    headers: &'a [u8],
+    payload: &'a [u8],
+}
+
 /// The headers that say what a frame is.
 #[derive(Default)]
 struct Label<'a> {
@@ -35,8 +40,7 @@ impl EventStream {
         Self { buffer: Vec::new(), start: 0, has_ended: false, limit }
     }
 
-    /// The headers and the payload of the next whole frame.
-    fn next_frame(&mut self) -> Result<Option<(&[u8], &[u8])>, ProviderError> {
+    fn next_frame(&mut self) -> Result<Option<Frame<'_>>, ProviderError> {
         let rest = &self.buffer[self.start..];
         let wait = || if self.has_ended && !rest.is_empty() { Err(ProviderError::unfinished()) } else { Ok(None) };
         let Some(prelude) = rest.get(..PRELUDE_BYTES) else { return wait() };
@@ -50,7 +54,8 @@ impl EventStream {
         let Some(frame) = rest.get(..length) else { return wait() };
         let content = checked(frame).and_then(|frame| frame.get(PRELUDE_BYTES..)?.split_at_checked(header_bytes));
         self.start += length;
-        content.map(Some).ok_or_else(|| unreadable("an event is damaged"))
+        let (headers, payload) = content.ok_or_else(|| unreadable("an event is damaged"))?;
+        Ok(Some(Frame { headers, payload }))
     }
 }
 
@@ -62,7 +67,7 @@ impl Frames for EventStream {
     }
 
     fn next(&mut self) -> Result<Option<Cow<'_, str>>, ProviderError> {
-        let Some((headers, payload)) = self.next_frame()? else { return Ok(None) };
+        let Some(Frame { headers, payload }) = self.next_frame()? else { return Ok(None) };
         let label = label(headers).ok_or_else(|| unreadable("an event's headers are damaged"))?;
         let payload = str::from_utf8(payload).map_err(|_| unreadable("it is not UTF-8"))?;
         match label.message_type {

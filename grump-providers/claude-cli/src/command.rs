@@ -24,7 +24,11 @@ const PLAIN_MODEL_CALL: [&str; 10] = [
 ];
 
 pub(crate) fn build(cli: &ClaudeCli, request: &Request, system_file: &Path) -> Command {
-    let mut command = Command::new(&cli.program);
+    let program = cli.program.clone();
+    // npm installs it as `claude.cmd`, and `Command` looks only for an `.exe`.
+    #[cfg(windows)]
+    let program = which::which(&program).unwrap_or(program);
+    let mut command = Command::new(program);
     let mut system = OsString::from("--system-prompt-file=");
     system.push(system_file);
     command.args(PLAIN_MODEL_CALL).arg(system).arg(format!("--model={}", cli.model.id));
@@ -51,7 +55,15 @@ fn is_withheld(name: &OsStr) -> bool {
 
 fn is_key(name: &str) -> bool {
     name.ends_with("API_KEY")
-        || ["HF_TOKEN", "GRUMP_STORE", "AWS_BEARER_TOKEN_BEDROCK"].contains(&name)
+        || [
+            "HF_TOKEN",
+            "GRUMP_STORE",
+            "AWS_BEARER_TOKEN_BEDROCK",
+            "AZURE_OPENAI_AD_TOKEN",
+            "CLOUDSDK_AUTH_ACCESS_TOKEN",
+            "LM_API_TOKEN",
+        ]
+        .contains(&name)
         || ["OPENAI_", "OPENROUTER_", "GEMINI_"].iter().any(|prefix| name.starts_with(prefix))
 }
 

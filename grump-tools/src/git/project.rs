@@ -127,18 +127,18 @@ impl Layout {
     /// A file or link named `.git` can point at any repository, so the repository must point back.
     fn check(&self) -> io::Result<()> {
         let dot_git = self.top.join(".git");
-        let common = self.common.canonicalize()?;
-        let own = self.own.canonicalize()?;
+        let common = dunce::canonicalize(&self.common)?;
+        let own = dunce::canonicalize(&self.own)?;
         if common == dot_git {
             return Ok(());
         }
         let link = small_file::read(&dot_git)?;
         let named = self.top.join(os_string(link.strip_prefix(b"gitdir:").unwrap_or_default().trim_ascii()));
-        if self.names_its_tree && own == common && named.canonicalize()? == own {
+        if self.names_its_tree && own == common && dunce::canonicalize(&named)? == own {
             return Ok(());
         }
         let link_back = small_file::read(&own.join("gitdir"))?;
-        let linked = own.join(os_string(link_back.trim_ascii())).canonicalize()?;
+        let linked = dunce::canonicalize(own.join(os_string(link_back.trim_ascii())))?;
         let is_worktree = own.parent() == Some(&common.join("worktrees")) && linked == dot_git;
         if is_worktree { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
     }

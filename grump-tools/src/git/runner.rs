@@ -182,7 +182,11 @@ pub(crate) fn with_paths(words: &[&str], paths: &[PathBuf]) -> Vec<OsString> {
 
 pub(super) fn pathspec(magic: &str, path: &Path) -> OsString {
     let mut spec = OsString::from(magic);
-    spec.push(if path.as_os_str().is_empty() { Path::new(".") } else { path });
+    match path.to_str() {
+        Some("") => spec.push("."),
+        Some(text) if cfg!(windows) => spec.push(text.replace('\\', "/")),
+        _ => spec.push(path),
+    }
     spec
 }
 

@@ -210,7 +210,7 @@ impl Worktree {
         }
         let workspace = self.workspace.clone();
         let find = move |folder: &Path| {
-            let real = wanted.iter().filter_map(|path| workspace.join(path).canonicalize().ok());
+            let real = wanted.iter().filter_map(|path| dunce::canonicalize(workspace.join(path)).ok());
             Ok(real.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned())).collect())
         };
         let mut untracked: BTreeSet<PathBuf> = on_disk(&self.folder, find).await?;

@@ -11,7 +11,7 @@ pub(super) const UNFINISHED: &str = "grump is making or deleting this tree";
 
 pub(super) fn make_folder(folder: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
-    folder.canonicalize()
+    dunce::canonicalize(folder)
 }
 
 /// The record of a whole tree in `folder`. What is left of one that is not whole is cleared away.
@@ -57,7 +57,7 @@ fn find(repository: &Path, folder: &Path) -> io::Result<Option<PathBuf>> {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error),
             Err(_) => continue,
         };
-        if link.parent().is_some_and(|checkout| checkout.canonicalize().is_ok_and(|found| found == folder)) {
+        if link.parent().is_some_and(|checkout| dunce::canonicalize(checkout).is_ok_and(|found| found == folder)) {
             return Ok(Some(record));
         }
     }

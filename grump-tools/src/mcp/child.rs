@@ -71,7 +71,7 @@ pub(super) struct Child(Control);
 
 impl Child {
     pub(super) fn spawn(server: &McpServer, launch: &Launch) -> io::Result<(Self, (ChildStdout, DuplexStream))> {
-        let mut command = process::command(&launch.program);
+        let mut command = process::command(launch.found_program());
         command.args(&launch.args).envs(&server.env).stdin(Stdio::piped());
         if let Some(folder) = &launch.folder {
             command.current_dir(folder);

@@ -32,6 +32,17 @@ impl Launch {
         }
     }
 
+    /// On Windows, `npx` is `npx.cmd`, and `Command` looks only for an `.exe`.
+    pub(super) fn found_program(&self) -> OsString {
+        #[cfg(windows)]
+        if let Ok(found) =
+            which::which_in(&self.program, std::env::var_os("PATH"), self.folder.as_deref().unwrap_or(Path::new(".")))
+        {
+            return found.into();
+        }
+        self.program.clone()
+    }
+
     /// Nothing, if it should stay.
     fn moved(self, from: &Path, to: PathBuf) -> Option<Self> {
         let from = std::path::absolute(from).ok()?;
@@ -58,4 +69,23 @@ fn anchored(word: OsString, folder: &Path) -> Option<OsString> {
     let mut anchored = OsString::from(option);
     anchored.push(path);
     value.contains(['.', '/', '\\']).then_some(anchored)
+}
+
+/// A command line's words. With `keeps_backslashes`, as for Windows' paths, only quotes are special.
+pub(super) fn split(line: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
+    // No command line holds a NUL, so that can stand in for a backslash.
+    if keeps_backslashes && !line.contains('\0') {
+        let words = shlex::split(&line.replace('\\', "\0"))?;
+        return Some(words.iter().map(|word| word.replace('\0', "\\")).collect());
+    }
+    shlex::split(line)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn windows_paths_keep_their_backslashes() {
+        let words = super::split(r#""C:\Program Files\node.exe" .\server.js '\\host\share' D:\"#, true);
+        assert_eq!(words.unwrap_or_default(), [r"C:\Program Files\node.exe", r".\server.js", r"\\host\share", r"D:\"]);
+    }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use grump_core::{Question, mask_secrets};
 
-use super::launch::Move;
+use super::launch::{self, Move};
 use super::questions::User;
 use super::{McpError, OAuth, names, url};
 
@@ -55,7 +55,7 @@ impl McpServer {
     }
 
     /// An `http` or `https` URL, or else a command line. That is split into words as a POSIX shell would, but no
-    /// shell runs, so `$HOME`, `~` and `|` are plain text.
+    /// shell runs, so `$HOME`, `~` and `|` are plain text. On Windows, so is a backslash.
     ///
     /// ```
     /// # mod grump { pub use {grump_core::*, grump_tools as tools}; }
@@ -70,8 +70,8 @@ impl McpServer {
         if text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic())) {
             return url::parse(text).map(|_| Self::http(text));
         }
-        let words =
-            shlex::split(text).ok_or_else(|| invalid("its command has an open quote or ends in a backslash"))?;
+        let words = launch::split(text, cfg!(windows))
+            .ok_or_else(|| invalid("its command has an open quote or ends in a backslash"))?;
         let (program, args) = words.split_first().ok_or_else(|| invalid("give a command or a URL"))?;
         if program.split_once('=').is_some_and(|(name, _)| !name.contains(['/', '\\'])) {
             return Err(invalid("no shell runs its command; to set a variable, write `env NAME=value program`"));

@@ -28,7 +28,7 @@ pub(super) struct Folders {
 
 /// Where one command may write.
 #[derive(Default)]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), expect(dead_code))]
 pub(super) struct Places {
     pub(super) required: Vec<PathBuf>,
     pub(super) optional: Vec<PathBuf>,
@@ -43,10 +43,16 @@ impl Folders {
         let inside = |parent: &Option<PathBuf>, names: [&str; 2]| -> Vec<PathBuf> {
             parent.iter().flat_map(|parent| names.map(|name| resolve(&parent.join(name)))).collect()
         };
+        let mut temporary = Vec::from([&env::temp_dir(), Path::new("/tmp"), Path::new("/var/tmp")].map(resolve));
+        // Apple's compilers and `xcrun` keep their caches beside the user's temporary folder.
+        if cfg!(target_os = "macos") && temporary[0].starts_with("/private/var/folders") && temporary[0].ends_with("T")
+        {
+            temporary.push(temporary[0].with_file_name("C"));
+        }
         Self {
             workspace: workspace.to_owned(),
             added: Vec::new(),
-            temporary: [&env::temp_dir(), Path::new("/tmp"), Path::new("/var/tmp")].map(resolve).into(),
+            temporary,
             cargo_caches: inside(&cargo, ["registry", "git"]),
             cargo_locks: inside(&cargo, [".package-cache", ".package-cache-mutate"]),
             cargo_target: variable("CARGO_TARGET_DIR").map(|folder| resolve(&folder)),
@@ -98,7 +104,6 @@ impl Folders {
     }
 
     /// Makes the caches, since a command could not.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(super) fn places(&self, access: Access, scratch: Option<&Path>) -> Places {
         let mut optional = Vec::from(DEVICES.map(PathBuf::from));
         if access.level == Level::ReadOnly {
@@ -126,7 +131,7 @@ impl Folders {
 /// The canonical path, as far as it exists.
 fn resolve(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+    dunce::canonicalize(&path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),
         _ => path.clone(),
     })

@@ -44,5 +44,5 @@ fn read(file: &Path) -> Option<String> {
 }
 
 fn follow(from: &Path, path: &str) -> Option<PathBuf> {
-    from.join(path.trim()).canonicalize().ok()
+    dunce::canonicalize(from.join(path.trim())).ok()
 }

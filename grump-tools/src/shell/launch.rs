@@ -1,7 +1,7 @@
 //! Starting a command under its rules.
 
-use std::path::PathBuf;
-use std::{env, io};
+use std::ffi::OsString;
+use std::io;
 
 use grump_core::CancelToken;
 use tempfile::TempDir;
@@ -10,11 +10,9 @@ use tokio::runtime::Handle;
 
 use super::access::{Access, Level};
 use super::git_watch::GitWatch;
-use super::{Shell, ShellError, caches};
-use crate::process::{self, Group};
-
-/// One pipe for both streams keeps their order.
-const MERGE_OUTPUT: &str = r#"exec "$0" -c -- "$1" 2>&1"#;
+use super::sandbox::Rules;
+use super::{Shell, ShellError, caches, interpreter};
+use crate::process::Group;
 
 /// The group is first, so that it has ended when the rest is dropped.
 pub(super) struct Launched {
@@ -59,15 +57,15 @@ impl Shell {
 
     fn spawn(&self, script: &str, access: Access) -> Result<Launched, ShellError> {
         let aftercare = self.aftercare(access).map_err(|cause| ShellError::Sandbox { cause })?;
-        let command = self.command(script, access, &aftercare);
-        #[cfg(target_os = "linux")]
-        if self.sandbox_status().confines_writes() {
+        let group = if self.sandbox_status().confines_writes() {
             let scratch = aftercare.scratch.as_ref().map(TempDir::path);
-            let rules = super::sandbox::Rules::new(&self.folders.places(access, scratch), access)?;
-            let group = Group::spawn_with(command, |mut command| rules.confine(|| command.spawn()));
-            return Ok(Launched { group: group.map_err(|source| self.failure(source))?, aftercare });
-        }
-        Ok(Launched { group: Group::spawn(command).map_err(|source| self.failure(source))?, aftercare })
+            let rules = Rules::new(&self.folders.places(access, scratch), access)?;
+            let command = self.command(script, rules.wrapper(), access, &aftercare);
+            command.and_then(|command| Group::spawn_with(command, |mut command| rules.confine(|| command.spawn())))
+        } else {
+            self.command(script, Vec::new(), access, &aftercare).and_then(Group::spawn)
+        };
+        Ok(Launched { group: group.map_err(|source| self.failure(source))?, aftercare })
     }
 
     fn aftercare(&self, access: Access) -> io::Result<Aftercare> {
@@ -83,10 +81,15 @@ impl Shell {
         Ok(aftercare)
     }
 
-    fn command(&self, script: &str, access: Access, aftercare: &Aftercare) -> Command {
-        let program = interpreter();
-        let mut command = process::command(&program);
-        command.args(["-c", MERGE_OUTPUT]).arg(&program).arg(script).current_dir(self.workspace.root());
+    fn command(
+        &self,
+        script: &str,
+        wrapper: Vec<OsString>,
+        access: Access,
+        aftercare: &Aftercare,
+    ) -> io::Result<Command> {
+        let mut command = interpreter::command(script, wrapper)?;
+        command.current_dir(self.workspace.root());
         // These would make a command do something other than what was approved.
         command.env_remove("BASH_ENV").env_remove("CDPATH");
         command.env("PWD", self.workspace.root()).env("NO_COLOR", "1");
@@ -106,17 +109,10 @@ impl Shell {
         if let Some(scratch) = aftercare.scratch.as_ref().map(TempDir::path) {
             command.env("TMPDIR", scratch).env("GIT_OPTIONAL_LOCKS", "0").envs(caches::build_variables(scratch));
         }
-        command
+        Ok(command)
     }
 
     pub(super) fn failure(&self, cause: io::Error) -> ShellError {
         ShellError::Io { folder: self.workspace.root().to_owned(), cause }
     }
-}
-
-fn interpreter() -> PathBuf {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut candidates = env::split_paths(&path).map(|folder| folder.join(format!("bash{}", env::consts::EXE_SUFFIX)));
-    let sh = if cfg!(unix) { "/bin/sh" } else { "sh" };
-    candidates.find(|bash| bash.is_absolute() && bash.is_file()).unwrap_or_else(|| sh.into())
 }

@@ -9,6 +9,7 @@ mod folders;
 mod git_folder;
 mod git_settings;
 mod git_watch;
+mod interpreter;
 mod launch;
 mod log;
 mod notes;

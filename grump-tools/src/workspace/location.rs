@@ -104,6 +104,11 @@ impl Workspace {
                 Component::Normal(name) if name.len() > MAX_NAME_BYTES => {
                     return Err(ToolError::new(format!("A file name has at most {MAX_NAME_BYTES} bytes.")));
                 }
+                Component::Normal(name) if cfg!(windows) && is_windows_alias(&name.to_string_lossy()) => {
+                    return Err(ToolError::new(
+                        "Use the file's full name, with no `:` and no short form like `NAME~1`.",
+                    ));
+                }
                 Component::Normal(name) => {
                     at.path.push(name);
                     if at.metadata()?.is_some_and(|metadata| metadata.is_symlink()) {
@@ -204,4 +209,11 @@ fn is_open_database(root: &Dir, path: &Path) -> bool {
     let mut shared_memory = database.as_os_str().to_owned();
     shared_memory.push("-shm");
     root.exists(shared_memory) && root.exists(database)
+}
+
+/// A stream or a short name, by which Windows would open a protected file under another name.
+fn is_windows_alias(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name);
+    let is_short = stem.len() <= 8 && stem.split_once('~').is_some_and(|(_, number)| number.parse::<u32>().is_ok());
+    is_short || name.contains(':')
 }

@@ -51,7 +51,8 @@ impl Workspace {
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, WorkspaceError> {
         let given = dir.as_ref();
         let open = || {
-            let root = given.canonicalize()?;
+            // On Windows, std would give `\\?\C:\…`, which git refuses and no model writes.
+            let root = dunce::canonicalize(given)?;
             let dir = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
             let alias = std::path::absolute(given)?;
             let ledger = Ledger::new(root.clone());

@@ -26,8 +26,9 @@ impl Workspace {
     #[must_use]
     pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
         let written = self.root().join(path);
-        let real =
-            written.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(written.strip_prefix(part).ok()?)));
+        let real = written
+            .ancestors()
+            .find_map(|part| Some(dunce::canonicalize(part).ok()?.join(written.strip_prefix(part).ok()?)));
         for path in real.iter().chain([&written]) {
             if let Some(path) = self.relative(path) {
                 Arc::make_mut(&mut self.protected).push(lowercase(&path));

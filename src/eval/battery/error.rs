@@ -30,7 +30,9 @@ pub enum BatteryError {
         tasks: Vec<String>,
     },
     /// This system cannot confine a model's code.
-    #[error("the battery runs a model's code, and its sandbox needs Linux 6.7 or later; turn that off to run anyway")]
+    #[error(
+        "the battery runs a model's code, and there is no sandbox here that blocks the network; turn that off to run anyway"
+    )]
     NoSandbox,
     /// The system refused a temporary folder or a process.
     #[error("cannot work in a temporary folder: {0}")]

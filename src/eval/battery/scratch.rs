@@ -24,7 +24,7 @@ impl Scratch {
     pub(super) async fn new(files: Files) -> io::Result<Self> {
         off_runtime(move || {
             let folder = TempDir::with_prefix(PREFIX)?;
-            let root = folder.path().canonicalize()?;
+            let root = dunce::canonicalize(folder.path())?;
             std::fs::create_dir(root.join("tmp"))?;
             std::fs::create_dir(root.join("project"))?;
             files::write(&root.join("project"), &files)?;

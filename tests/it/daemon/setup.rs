@@ -93,7 +93,9 @@ async fn the_first_check_leaves_nothing_that_could_make_the_second_pass() {
 async fn a_failed_setup_parks_the_goal_before_any_model_call_and_after_a_clean_starts_afresh() {
     let project = Project::new();
     let wanted = project.root.path().join("registry");
-    let id = project.add(project.goal("Fix").await.setup(format!("mkdir half && touch half/x && ls '{}'", wanted.display()))).await;
+    let id = project
+        .add(project.goal("Fix").await.setup(format!("mkdir half && touch half/x && ls '{}'", wanted.display())))
+        .await;
     let model = planned().text("Done.");
     let goals = project.run(&project.worker(&model)).await;
     let (reason, _) = parked(&goals[0]);

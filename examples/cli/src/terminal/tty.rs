@@ -7,6 +7,7 @@ pub use platform::{columns, peek, read_keys, read_waiting, remember, restore};
 /// What a read of standard input would find.
 #[derive(PartialEq)]
 pub enum Peeked {
+    #[cfg_attr(not(unix), allow(dead_code))]
     Data,
     /// It would wait.
     Silence,

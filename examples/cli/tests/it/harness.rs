@@ -39,6 +39,8 @@ impl Harness {
     pub fn bare(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_grump"));
         command.args(args).current_dir(&self.workspace).env_clear().env("GRUMP_HOME", self.home.path());
+        // Windows opens no socket without it.
+        command.envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -1,5 +1,7 @@
 //! Runs the built command against a scripted server on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs)]
+// Some helpers serve only the tests for one system.
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 mod ask;
 mod attach;

@@ -1,5 +1,6 @@
 //! The sandbox on Landlock.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -28,6 +29,8 @@ const DROPPED: CapabilitySet = CapabilitySet::SYS_ADMIN
     .union(CapabilitySet::SYS_BOOT)
     .union(CapabilitySet::NET_ADMIN)
     .union(CapabilitySet::NET_RAW);
+
+pub(super) const MISSING: &str = "this system has no Landlock, or too old a one";
 
 pub(super) static SUPPORT: LazyLock<Support> = LazyLock::new(|| {
     let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
@@ -58,7 +61,8 @@ impl Rules {
         }
         writable.extend(places.optional.iter().filter_map(|path| open(path).ok()));
         let is_isolated = access.level != Level::Usual;
-        let readable = is_isolated.then(logins::all_else).flatten();
+        let hidden = is_isolated.then(logins::find).filter(|logins| !logins.is_empty());
+        let readable = hidden.map(|logins| around(Path::new("/"), &logins));
         let ruleset = ruleset(writable, readable, access.network);
         let ruleset = ruleset.map_err(|error| ShellError::Sandbox { cause: io::Error::other(error) })?;
         let blocked = Blocked {
@@ -67,6 +71,11 @@ impl Rules {
             metadata: access.level == Level::ReadOnly,
         };
         Ok(Self { ruleset, offline: (!access.network && SUPPORT.filters).then_some(blocked) })
+    }
+
+    /// No other program is needed.
+    pub(in crate::shell) fn wrapper(&self) -> Vec<OsString> {
+        Vec::new()
     }
 
     /// Runs `spawn` on a short-lived thread that is under the rules, so that its child is too and we are not.
@@ -118,4 +127,21 @@ fn ruleset(writable: Vec<File>, readable: Option<Vec<PathBuf>>, network: bool) -
         ruleset = ruleset.add_rule(PathBeneath::new(place, AccessFs::ReadFile))?;
     }
     Ok(ruleset)
+}
+
+/// Files and folders that together hold all of `path` but the logins, since Landlock can only allow.
+fn around(path: &Path, logins: &[PathBuf]) -> Vec<PathBuf> {
+    if logins.iter().any(|login| login == path) {
+        return Vec::new();
+    }
+    // A folder on the way may be one that can be passed through, but not listed.
+    let on_the_way = logins.iter().filter_map(|login| login.ancestors().find(|part| part.parent() == Some(path)));
+    let mut children: Vec<_> = on_the_way.map(Path::to_owned).collect();
+    if children.is_empty() {
+        return vec![path.to_owned()];
+    }
+    children.extend(std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+    children.sort();
+    children.dedup();
+    children.iter().flat_map(|child| around(child, logins)).collect()
 }

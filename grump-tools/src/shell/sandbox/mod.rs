@@ -2,10 +2,16 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", target_os = "macos"))]
 mod logins;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", all(unix, test)))]
+mod seatbelt;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod seccomp;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod unsupported;
 
 #[cfg(all(target_os = "linux", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod seccomp {
@@ -23,7 +29,12 @@ use std::fmt;
 use super::Shell;
 
 #[cfg(target_os = "linux")]
-pub(super) use linux::Rules;
+use linux as system;
+#[cfg(target_os = "macos")]
+use macos as system;
+pub(super) use system::Rules;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+use unsupported as system;
 
 /// What the kernel can restrict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,7 +42,7 @@ struct Support {
     writes: bool,
     /// Whether a file can be moved or linked to another folder under the rules.
     moves: bool,
-    /// Whether system calls can be filtered, which blocks sockets of every protocol.
+    /// Whether sockets of every protocol can be blocked.
     filters: bool,
     truncation: bool,
     tcp: bool,
@@ -52,7 +63,8 @@ struct Blocked {
 
 /// What the sandbox enforces for a [`Shell`] on this machine. It displays as plain sentences.
 ///
-/// The sandbox is Landlock and seccomp, on Linux 5.19 or later, or 5.13 with [`Shell::older_kernels`]. Unless it is
+/// The sandbox is Landlock and seccomp, on Linux 5.19 or later, or 5.13 with [`Shell::older_kernels`]. On macOS it is
+/// `sandbox-exec`, if a probe shows that it holds. Unless it is
 /// [guarded](Shell::guarded), it does not limit reading, and all of the workspace is writable, `.git` included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SandboxStatus {
@@ -64,10 +76,7 @@ pub struct SandboxStatus {
 
 impl SandboxStatus {
     pub(super) fn new(shell: &Shell) -> Self {
-        #[cfg(target_os = "linux")]
-        let kernel = *linux::SUPPORT;
-        #[cfg(not(target_os = "linux"))]
-        let kernel = Support::default();
+        let kernel = *system::SUPPORT;
         // With the network off, the other choice is to run nothing.
         let is_usable = kernel.writes && (kernel.moves || shell.allows_older_kernels || !shell.network);
         let support = if shell.sandbox && is_usable { kernel } else { Support::default() };
@@ -116,7 +125,7 @@ impl SandboxStatus {
 impl fmt::Display for SandboxStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.confines_writes() {
-            let why = if self.is_wanted { "this system has no Landlock, or too old a one" } else { "it is turned off" };
+            let why = if self.is_wanted { system::MISSING } else { "it is turned off" };
             let result = if self.network { "can do all that you can" } else { "will not run while the network is off" };
             return write!(f, "There is no sandbox, because {why}. Commands {result}.");
         }
