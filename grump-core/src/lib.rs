@@ -77,8 +77,8 @@ pub use provider::{
 pub use provider::{Rejection, Sendable, files::FileSupport};
 pub use secrets::mask_secrets;
 pub use session::{
-    AwaitedCall, Claim, Entry, Follower, ListedSession, Session, SessionError, SessionQuery, SessionStatus,
-    SessionStore, SessionSummary, Sessions,
+    AwaitedCall, ChangedDecision, Claim, Entry, Follower, ListedSession, Session, SessionError, SessionQuery,
+    SessionStatus, SessionStore, SessionSummary, Sessions,
 };
 pub use todo::{Todo, TodoStatus, todo_list};
 pub use tool::{
@@ -87,6 +87,6 @@ pub use tool::{
 };
 #[doc(hidden)]
 pub use {
-    agent::is_stand_in_schema, session::legacy, session::rewind as held, tool::WordedText, tool::macro_support,
-    weight::weight,
+    agent::harness, agent::is_stand_in_schema, schema::schema_problem, session::legacy, session::rewind as held,
+    tool::WordedText, tool::macro_support, weight::weight,
 };

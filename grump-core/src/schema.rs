@@ -52,6 +52,15 @@ pub(crate) fn check(schema: &Value, written: Written, value: &Value) -> Verdict 
     }
 }
 
+/// How `value` breaks `schema`, if it does. The error is what is wrong with the schema.
+pub fn schema_problem(schema: &Value, value: &Value) -> Result<Option<String>, String> {
+    match check(schema, Written::ByHand, value) {
+        Verdict::Fits => Ok(None),
+        Verdict::Breaks(problem) => Ok(Some(problem)),
+        Verdict::Unchecked(why) => Err(why),
+    }
+}
+
 /// Whether it says no more than which fields are required, and their types.
 fn is_flat(schema: &Value) -> bool {
     let has_only = |node: &Value, keywords: &[&str]| {

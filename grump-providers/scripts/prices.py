@@ -94,10 +94,14 @@ def facts(model: Fields) -> Fields | None:
 def rows(models: Fields, today: str) -> dict[str, Fields]:
     found: dict[str, Fields] = {}
     for key, model in sorted(models.items()):
-        provider, prefix = PROVIDERS.get(model.get("litellm_provider"), ("", ""))
+        group = model.get("litellm_provider", "")
+        # Vertex's other makers have ids such as meta/llama.
+        is_partner = group.startswith("vertex_ai-") and group not in PROVIDERS and key.endswith("-maas")
+        provider, prefix = ("vertex", "vertex_ai/") if is_partner else PROVIDERS.get(group, ("", ""))
         model_id = key.removeprefix(prefix)
         is_served = model.get("mode") in ("chat", "responses") and (model.get("deprecation_date") or today) >= today
-        is_id = re.fullmatch(r"[!-~]+", model_id) and not ("/" in model_id and provider in IDS_WITHOUT_SLASHES)
+        has_stray_slash = "/" in model_id and provider in IDS_WITHOUT_SLASHES and not is_partner
+        is_id = re.fullmatch(r"[!-~]+", model_id) and not has_stray_slash
         if provider and is_served and is_id and (row := facts(model)):
             found[f"{provider}/{model_id}"] = row
     return found

@@ -206,6 +206,7 @@ impl ProviderBuilder {
 
     fn resolve(&self) -> Result<(&'static Vendor, ModelInfo), SetupError> {
         let (vendor, id) = self.split(self.model.trim())?;
+        let id = cloud::plain_id(vendor.name(), id);
         let facts = match &self.cloud.based_on {
             Some(base) => Some(self.facts_of_base(vendor, base)?),
             None => self.facts(vendor.name(), id),
@@ -245,9 +246,12 @@ impl ProviderBuilder {
     }
 
     fn facts_of_base(&self, vendor: &Vendor, base: &str) -> Result<ModelInfo, SetupError> {
+        let base = base.strip_prefix(vendor.name()).and_then(|rest| rest.strip_prefix('/')).unwrap_or(base);
         let elsewhere = || self.split(base).ok().and_then(|(maker, id)| self.facts(maker.name(), id));
         self.facts(vendor.name(), base).or_else(elsewhere).ok_or_else(|| {
-            SetupError::InvalidSetting(format!("no model can be based on {base:?}, which is not in the catalog"))
+            SetupError::InvalidSetting(format!(
+                "no model can be based on {base:?}, which is not in the catalog; add it to models.json"
+            ))
         })
     }
 }

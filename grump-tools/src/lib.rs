@@ -45,6 +45,8 @@ pub use checkpoints::Restore;
 pub use checkpoints::{CheckpointError, Checkpoints, FileAction, RewoundFile};
 pub use git::project::Project;
 pub use git::worktree::{FileChange, Worktree, WorktreeError};
+#[doc(hidden)]
+pub use policy::{PathUse, paths_in_command};
 pub use policy::{Policy, RuleError, Verdict};
 pub use shell::{CommandOutput, Processes, SandboxStatus, Shell, ShellError};
 pub use skills::Skills;

@@ -70,6 +70,28 @@ async fn saying_done_or_the_prompt_scores_zero_on_every_task() {
 }
 
 #[tokio::test]
+async fn no_task_is_passed_by_a_guess() {
+    // What can be said without opening a file: a stock answer, a round number, or a name from a listing.
+    let stock = ["UNKNOWN", "No.", "Yes.", "0", "1", "30", "80", "8080", "src/lib.rs", "src/util/pacing.rs"];
+    let mut guesses = battery(Task::built_in().unwrap(), |_| script().text("It is not there."));
+    for guess in stock {
+        guesses = guesses.model(guess, move |_| Ok(Arc::new(script().call("list_dir", json!({})).text(guess))));
+    }
+    for attempt in guesses.run(|_| {}).await.unwrap().attempts {
+        assert_eq!(attempt.score, Some(0.0), "{attempt:#?}");
+    }
+    let searched = script().call("grep_search", json!({"pattern": "audit"})).text("UNKNOWN");
+    assert_eq!(attempt("not-there", searched).await.score, Some(1.0));
+}
+
+#[tokio::test]
+async fn two_models_compare_as_any_two_runs() {
+    let battery = battery(vec![task("find-fact"), task("not-there")], Task::reference);
+    let report = battery.model("blind", |_| Ok(Arc::new(script().text("UNKNOWN")))).run(|_| {}).await.unwrap();
+    assert_eq!(report.of_model("scripted").compare(&report.of_model("blind")).difference, Some(-1.0));
+}
+
+#[tokio::test]
 async fn an_answer_must_name_one_candidate_as_a_whole_word() {
     for (answer, score) in [("8080, 7419 or 9102", 0.0), ("74190", 0.0), ("It is **7419**.", 1.0)] {
         assert_eq!(attempt("find-fact", script().text(answer)).await.score, Some(score), "{answer}");

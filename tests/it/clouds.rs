@@ -61,7 +61,27 @@ async fn each_cloud_finds_its_address_in_the_usual_variables() {
     let resource = ("AZURE_OPENAI_ENDPOINT", "https://openai-prod.openai.azure.com/");
     let dated = ("OPENAI_API_VERSION", "2025-04-01-preview");
     let arn = "bedrock/arn:aws:bedrock:eu-west-3:123456789012:application-inference-profile/x1";
-    let cases: [(&str, &[_], &str); 11] = [
+    let cases: [(&str, &[_], &str); 15] = [
+        (
+            "vertex/anthropic/claude-x",
+            &[project, ("GOOGLE_CLOUD_LOCATION", "us-central1"), ("CLOUD_ML_REGION", "us-east5")],
+            "us-east5-aiplatform.googleapis.com/v1/projects/p/locations/us-east5/publishers/anthropic/models/claude-x:rawPredict",
+        ),
+        (
+            "vertex/meta/llama",
+            &[("GOOGLE_VERTEX_BASE_URL", "https://v.test/v1/projects/p/locations/eu/endpoints/openapi")],
+            "v.test/v1/projects/p/locations/eu/endpoints/openapi/chat/completions",
+        ),
+        (
+            "azure/prod",
+            &[resource, ("OPENAI_API_VERSION", "2024-10-21")],
+            "openai-prod.openai.azure.com/openai/v1/responses",
+        ),
+        (
+            "azure/prod",
+            &[("AZURE_OPENAI_ENDPOINT", "https://r.test/models/chat/completions?api-version=2024-05-01-preview")],
+            "r.test/models/chat/completions?api-version=2024-05-01-preview",
+        ),
         (
             "bedrock/amazon.nova-pro-v1:0",
             &[("AWS_DEFAULT_REGION", "eu-west-1")],
@@ -112,6 +132,34 @@ async fn each_cloud_finds_its_address_in_the_usual_variables() {
     ];
     for (model, variables, address) in cases {
         in_process(&["address", model, &format!("https://{address}")], variables).await;
+    }
+}
+
+#[tokio::test]
+async fn claude_on_vertex_gets_the_token_and_not_geminis_key() {
+    let server = Server::replying([Protocol::Anthropic.reply(&Turn::text("Hi."), true)]).await;
+    let variables =
+        [("GOOGLE_VERTEX_API_KEY", "express"), ("CLOUDSDK_AUTH_ACCESS_TOKEN", "token"), ("GOOGLE_CLOUD_PROJECT", "p")];
+    in_process(&["call", "vertex/claude-x", &server.url], &variables).await;
+    assert_eq!(server.received()[0].headers["authorization"], "Bearer token");
+}
+
+#[tokio::test]
+async fn a_retired_claude_is_asked_to_think_in_the_way_that_it_knows() {
+    for (id, thinking) in [("claude-opus-4-1-20250805", Some("enabled")), ("claude-3-haiku-20240307", None)] {
+        let seen = Intercept::default();
+        let builder = ProviderBuilder::new(format!("bedrock/us.anthropic.{id}-v1:0")).region("us-east-1");
+        let mut request = Request::new("hi");
+        request.effort = Some(grump::Effort::Low);
+        builder
+            .endpoint(|endpoint| endpoint.signer(seen.clone()))
+            .build()
+            .unwrap()
+            .complete(&request)
+            .await
+            .unwrap_err();
+        let body: serde_json::Value = serde_json::from_slice(seen.0.lock().unwrap().take().unwrap().body()).unwrap();
+        assert_eq!(body["additionalModelRequestFields"]["thinking"]["type"].as_str(), thinking, "{body}");
     }
 }
 

@@ -23,6 +23,8 @@ mod daemon_git;
 #[cfg(all(unix, feature = "daemon"))]
 mod daemon_support;
 mod endings;
+#[cfg(feature = "eval")]
+mod evals;
 mod faults;
 mod field_order;
 mod files;
@@ -37,6 +39,7 @@ mod outside_providers;
 mod patience;
 mod provider_tools;
 mod recorded_embeddings;
+mod recorded_sessions;
 mod refusals;
 mod stuck;
 // A user's program, which never changes.
@@ -57,6 +60,7 @@ mod streams;
 mod strict;
 mod strict_schemas;
 mod support;
+mod sweeps;
 mod think_tags;
 mod tool_attribute;
 mod vendor_variables;

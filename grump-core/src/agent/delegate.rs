@@ -11,6 +11,7 @@ use tracing::{Instrument, Span};
 use super::Parts;
 use super::budget::Budget;
 use super::handle::Steering;
+use super::harness::Harness;
 use super::job::Job;
 use super::run::Run;
 use crate::hook::Hooks;
@@ -28,6 +29,7 @@ pub(super) struct Parent {
     pub(super) hooks: Arc<Hooks>,
     pub(super) budget: Arc<Budget>,
     pub(super) rules: Rules,
+    pub(super) harness: Harness,
 }
 
 pub(super) struct Delegation<'a> {
@@ -56,6 +58,7 @@ impl Delegation<'_> {
             .mode(self.parent.rules.mode)
             .cancel_on(&job.cx.cancel);
         child.parent = Some(self.parent.clone());
+        child.harness = self.parent.harness.clone();
         child.steering = self.steering.child();
         child.name.get_or_insert_with(|| job.call.name.clone());
         child.is_detailed = self.is_detailed;

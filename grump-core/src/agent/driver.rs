@@ -40,6 +40,7 @@ pub(super) async fn drive(run: Run, outbox: Outbox) -> Ending {
     let spans = run.agent.settings.spans;
     let span = spans.run(&session, run.name.as_deref(), run.agent.provider.info());
     let mut journal = Journal::new(session, run.agent.settings.clock.clone(), outbox, run.is_detailed);
+    journal.probe.clone_from(&run.harness.probe);
     let whole = async { Driver::open(run, &mut journal).await?.drive().await };
     let ended = whole.instrument(span.clone()).await;
     let ending = journal.into_ending(ended);
@@ -83,6 +84,7 @@ impl<'a> Driver<'a> {
         if self.run.only_compacts {
             return self.compact().await;
         }
+        self.take_recorded_answers().await?;
         self.begin().await?;
         let ended = self.work().await;
         let recorded = self.end(*ended.as_ref().unwrap_or(&Outcome::Failed)).await;
@@ -113,6 +115,7 @@ impl<'a> Driver<'a> {
         }
         loop {
             self.take_steering().await?;
+            self.take_recorded_additions().await?;
             let next = self.journal.state().next();
             let flow = match &next {
                 Next::Finish(Outcome::Completed) => self.check_answer().await?,
@@ -174,6 +177,22 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
+    async fn take_recorded_answers(&mut self) -> Result<(), AgentError> {
+        let Some(script) = &self.run.harness.script else { return Ok(()) };
+        while let Some(fact) = script.take_answer(self.journal.session()) {
+            self.journal.record(fact).await?;
+        }
+        Ok(())
+    }
+
+    async fn take_recorded_additions(&mut self) -> Result<(), AgentError> {
+        let Some(script) = &self.run.harness.script else { return Ok(()) };
+        while let Some(fact) = script.take_addition(self.journal.session(), self.journal.state())? {
+            self.journal.record(fact).await?;
+        }
+        Ok(())
+    }
+
     async fn make_given_call(&mut self) -> Flow {
         let Some(call) = self.run.given_call.take() else { return Ok(Break(Outcome::Completed)) };
         let mut message = Message::new(Role::Assistant, [call]);
@@ -192,6 +211,15 @@ impl<'a> Driver<'a> {
         }
         if budget.is_out_of_money() {
             return Ok(Break(Outcome::CostLimit));
+        }
+        if let Some(script) = &self.run.harness.script {
+            let Some(reply) = script.take_reply(self.journal.session(), self.journal.state())? else {
+                return Ok(Break(Outcome::Stopped));
+            };
+            budget.take_step();
+            self.journal.begin_step();
+            self.offered = Some(self.member.tools(&self.journal.state().messages, None).await?);
+            return self.journal.record(reply).await.map(Continue);
         }
         budget.take_step();
         let replied = self.try_step(nudge).await;
@@ -318,6 +346,7 @@ impl<'a> Driver<'a> {
             hooks: member.hooks.clone(),
             budget: self.terms.budget.clone(),
             rules,
+            harness: self.run.harness.clone(),
         };
         let outbox = self.journal.outbox().clone();
         let delegation = Delegation { parent, steering: &self.run.steering, outbox, is_detailed: self.run.is_detailed };
@@ -352,7 +381,14 @@ impl<'a> Driver<'a> {
             drafts: Overlay::default(),
             memos: self.memos.clone(),
         };
-        Jobs { round, tools, hooks: &member.hooks, cx, spans: self.run.agent.settings.spans }
+        Jobs {
+            round,
+            tools,
+            hooks: &member.hooks,
+            cx,
+            spans: self.run.agent.settings.spans,
+            harness: self.run.harness.clone(),
+        }
     }
 
     async fn cancel(&mut self) -> Flow {

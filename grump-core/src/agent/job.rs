@@ -8,6 +8,7 @@ use futures::FutureExt;
 use serde_json::Value;
 use tracing::{Instrument, Span};
 
+use super::harness::Harness;
 use super::spans::Spans;
 use super::toolbox::{Slot, SlotKind, Toolbox};
 use crate::hook::Hooks;
@@ -26,6 +27,7 @@ pub(super) struct Jobs<'a> {
     /// Each call gets a copy, with its own id.
     pub(super) cx: ToolContext,
     pub(super) spans: Spans,
+    pub(super) harness: Harness,
 }
 
 /// A call to an offered tool, with arguments that are a JSON object.
@@ -111,7 +113,10 @@ impl Job<'_> {
             if let Err(error) = self.jobs.hooks.before_tool(&self.call).await {
                 return Err(Box::new(FinishedCall::refused(&self.call, RefusedBy::Hook, error.to_string())));
             }
-            let prepared = contain(async { self.slot.tool.prepare(&self.args, &self.cx).await }).await;
+            let prepared = match self.jobs.harness.script.as_ref().and_then(|script| script.prepare(self)) {
+                Some(recorded) => Ok(recorded?),
+                None => contain(async { self.slot.tool.prepare(&self.args, &self.cx).await }).await,
+            };
             prepared.and_then(|preview| self.check_schema().map(|()| preview)).map_err(|error| {
                 let refusal = error.is_refusal().then(|| Refusal { by: RefusedBy::Tool, reason: error.to_string() });
                 Box::new(FinishedCall { refusal, ..ToolResult::of_error(&self.call, error).into() })
@@ -137,6 +142,13 @@ impl Job<'_> {
     }
 
     pub(super) async fn run(mut self, if_interrupted: &str) -> Ran {
+        let Harness { probe, script } = &self.jobs.harness;
+        if let Some(recorded) = script.as_ref().and_then(|script| script.run(&self)) {
+            return recorded;
+        }
+        if let Some(probe) = probe.as_ref().filter(|_| self.effect.mutates()) {
+            probe.before_mutation(&self.call);
+        }
         let span = self.span();
         let args = self.args.take();
         let work = contain(async { self.slot.tool.call(args, &self.cx).await }).instrument(span.clone());

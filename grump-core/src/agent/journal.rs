@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::harness::Probe;
 use super::report::Ending;
 use crate::outbox::Outbox;
 use crate::session::events::{Audience, EventBuilder};
@@ -16,12 +17,13 @@ pub(super) struct Journal {
     clock: Arc<dyn Clock>,
     events: EventBuilder,
     outbox: Outbox,
+    pub(super) probe: Option<Arc<dyn Probe>>,
 }
 
 impl Journal {
     pub(super) fn new(session: String, clock: Arc<dyn Clock>, outbox: Outbox, is_detailed: bool) -> Self {
         let events = EventBuilder::new(session.clone(), Audience::Live, is_detailed);
-        Self { session, claim: None, state: State::default(), clock, events, outbox }
+        Self { session, claim: None, state: State::default(), clock, events, outbox, probe: None }
     }
 
     pub(super) async fn open(&mut self, store: &dyn SessionStore) -> Result<(), AgentError> {
@@ -59,7 +61,13 @@ impl Journal {
         self.state.files.leave_out_known(&mut fact);
         let entry = Entry::new(self.clock.now(), fact);
         if let Some(claim) = &mut self.claim {
+            if let Some(probe) = &self.probe {
+                probe.before_entry().await;
+            }
             claim.append(&entry).await?;
+            if let Some(probe) = &self.probe {
+                probe.after_entry(&self.session, &entry).await;
+            }
         }
         let events = self.events.apply(entry.fact, &mut self.state);
         self.send(events);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::harness::Harness;
 use super::instructions::{Computed, Resolved};
 use super::recall::Recall;
 use super::toolbox::{Slot, Toolbox};
@@ -31,6 +32,7 @@ pub(super) struct Team {
     pub(super) run_tools: Vec<Arc<dyn Tool>>,
     pub(super) run_instructions: Vec<String>,
     pub(super) only_tools: Option<Vec<String>>,
+    pub(super) harness: Harness,
 }
 
 pub(super) struct Member {
@@ -82,14 +84,17 @@ impl Team {
             called_tools: Vec::new(),
         };
         let fixed_tools = self.fixed_tools(agent, keeper, line.len() > 1)?;
-        let recall = memory.map(|access| Recall {
+        let recall = memory.filter(|_| self.harness.script.is_none()).map(|access| Recall {
             offers_remember: access.own.is_some() && fixed_tools.get(REMEMBER).is_some(),
             leaves_notes: keeper.is_some_and(|keeper| keeper.settings.leaves_notes),
             access,
         });
         Ok(Member {
             path: path[..line.len() - 1].to_vec(),
-            provider: agent.provider.clone(),
+            provider: match self.harness.probe.clone() {
+                Some(probe) => probe.wrap(agent.provider.clone()),
+                None => agent.provider.clone(),
+            },
             settings: agent.settings.clone(),
             hooks: Arc::new(Hooks { all: hooks, cx }),
             approver: self.approver_for(&line[1..]),
@@ -104,6 +109,9 @@ impl Team {
 
     /// A receiver's own rules hold as well as the first agent's.
     fn approver_for(&self, receivers: &[&Parts]) -> Arc<dyn Approver> {
+        if let Some(script) = &self.harness.script {
+            return script.clone();
+        }
         let own = receivers.iter().filter_map(|agent| agent.settings.approver.clone());
         let all = self.approver.clone().into_iter().chain(own);
         all.reduce(|outer, inner| Arc::new(Both { inner, outer })).unwrap_or_else(|| Arc::new(DenyAll))

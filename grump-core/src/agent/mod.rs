@@ -11,6 +11,8 @@ mod error;
 mod finished_run;
 mod gate;
 mod handle;
+#[doc(hidden)]
+pub mod harness;
 mod hosting;
 mod instructions;
 mod job;

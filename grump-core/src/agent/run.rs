@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::delegate::Parent;
 use super::handle::Steering;
+use super::harness::Harness;
 use super::output::OutputRule;
 use super::{Parts, driver};
 use crate::session::Overrides;
@@ -51,6 +52,7 @@ pub struct Run {
     pub(super) given_call: Option<ToolCall>,
     pub(super) has_no_model: bool,
     pub(super) only_compacts: bool,
+    pub(super) harness: Harness,
 }
 
 impl Run {
@@ -77,6 +79,7 @@ impl Run {
             given_call: None,
             has_no_model: false,
             only_compacts: false,
+            harness: Harness::default(),
         }
     }
 

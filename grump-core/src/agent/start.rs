@@ -31,7 +31,7 @@ pub(super) async fn open(run: &mut Run, journal: &mut Journal) -> Result<Terms, 
         Some(parent) => parent.sessions.clone(),
         None => {
             check_session_id(journal.session()).map_err(AgentError::invalid)?;
-            run.agent.settings.sessions.clone()
+            run.harness.script.as_ref().map(|script| script.store()).or(run.agent.settings.sessions.clone())
         }
     };
     match &sessions {
@@ -131,6 +131,7 @@ fn terms(
     host_settings.append(&mut run.session_settings);
     // A sub-agent's changes count as those of the call that it works on.
     let checkpoints = settings.checkpoints.clone().filter(|_| sessions.is_some() && parent.is_none());
+    let checkpoints = checkpoints.filter(|_| run.harness.script.is_none());
     let team = Team {
         prompt_number: journal.state().prompts.saturating_add(run.prompt.is_some().into()),
         first: run.agent.clone(),
@@ -144,6 +145,7 @@ fn terms(
         run_tools: std::mem::take(&mut run.tools),
         run_instructions: overrides.instructions.clone(),
         only_tools: overrides.only_tools.clone(),
+        harness: run.harness.clone(),
     };
     Ok(Terms {
         team,

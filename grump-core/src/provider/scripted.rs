@@ -12,10 +12,12 @@ use crate::{
 };
 
 type Step = Box<dyn FnOnce(&Request) -> Result<Response, ProviderError> + Send>;
+type Rule = Arc<dyn Fn(&Request) -> Result<Response, ProviderError> + Send + Sync>;
 
 /// Plays a script of replies, one for each request, and keeps the requests.
 ///
-/// Clones share the script, so keep one to look at what the agent sent. A request past the end of the script fails.
+/// Clones share the script, so keep one to look at what the agent sent. A request past the end of the script fails, unless
+/// there is an answer for [all of them](Self::always).
 ///
 /// ```
 /// # use grump_core as grump;
@@ -38,6 +40,7 @@ pub struct ScriptedProvider {
 #[derive(Default)]
 struct Script {
     steps: VecDeque<Step>,
+    always: Option<Rule>,
     requests: Vec<Request>,
 }
 
@@ -95,6 +98,21 @@ impl ScriptedProvider {
         self
     }
 
+    /// Answers each request that comes once the rest of the script is played, with whatever `answer` makes of it.
+    /// Runs that share the model at the same time need this, since their requests come in any order.
+    ///
+    /// ```
+    /// # use grump_core as grump;
+    /// use grump::{Response, ScriptedProvider};
+    ///
+    /// let echo = ScriptedProvider::new().always(|request| Ok(Response::from_text(request.messages[0].text())));
+    /// ```
+    #[must_use]
+    pub fn always(self, answer: impl Fn(&Request) -> Result<Response, ProviderError> + Send + Sync + 'static) -> Self {
+        self.script().always = Some(Arc::new(answer));
+        self
+    }
+
     /// The requests so far, in order.
     pub fn requests(&self) -> Vec<Request> {
         self.script().requests.clone()
@@ -132,7 +150,8 @@ impl Provider for ScriptedProvider {
         let (step, number) = {
             let mut script = self.script();
             script.requests.push(request.clone());
-            (script.steps.pop_front(), script.requests.len())
+            let always = script.always.clone().map(|answer| Box::new(move |request: &Request| answer(request)) as Step);
+            (script.steps.pop_front().or(always), script.requests.len())
         };
         let step = step.ok_or_else(|| {
             let message = format!("the scripted model has no reply for request {number}; add one to the script");

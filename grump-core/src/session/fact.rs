@@ -10,8 +10,8 @@ use super::{Spending, legacy};
 use crate::repair::Repairs;
 use crate::wording::Wording;
 use crate::{
-    ApprovalRequest, AwaitedCall, Decision, Message, Mode, Outcome, Part, Preview, Recalled, RefusedBy, ResultKind,
-    Scope, StopReason, ToolCall, ToolResult, prompts,
+    ApprovalRequest, AwaitedCall, Decision, Effect, Message, Mode, Outcome, Part, Preview, Recalled, RefusedBy,
+    ResultKind, Scope, StopReason, ToolCall, ToolResult, prompts,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +88,9 @@ pub(crate) enum Fact {
         call_id: String,
         decision: Decision,
         preview: Preview,
+        /// Unknown in a journal of version 1.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        effect: Option<Effect>,
     },
     /// A call that passed the gate is about to run.
     CallStarted {
@@ -198,7 +201,7 @@ impl Fact {
             Decision::Allow if request.is_edited => Decision::Edit(request.arguments),
             decision => decision,
         };
-        Self::Decided { call_id: request.call_id, decision, preview: request.preview }
+        Self::Decided { call_id: request.call_id, decision, preview: request.preview, effect: Some(request.effect) }
     }
 }
 

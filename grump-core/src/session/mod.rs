@@ -8,6 +8,7 @@ pub(crate) mod events;
 mod fact;
 mod files;
 mod follow;
+pub(crate) mod journals;
 pub mod legacy;
 mod manage;
 mod non_answer;
@@ -19,6 +20,7 @@ pub(crate) mod round;
 mod spending;
 mod state;
 mod timeline;
+mod trial;
 mod view;
 
 use std::hash::{BuildHasher, RandomState};
@@ -41,6 +43,7 @@ pub(crate) use non_answer::NonAnswer;
 pub use page::{SessionQuery, SessionSummary};
 pub(crate) use spending::Spending;
 pub(crate) use state::{Next, State};
+pub use trial::ChangedDecision;
 pub use view::{Session, SessionStatus};
 
 /// Joins a session's id and a call's into the id of a sub-agent's session.

@@ -158,7 +158,7 @@ impl State {
                 request.scope = self.scope.clone();
                 self.mark(&request.call_id.clone(), CallState::Deferred(request));
             }
-            Fact::Decided { call_id, decision, preview } => self.decide(&call_id, decision, preview),
+            Fact::Decided { call_id, decision, preview, effect: _ } => self.decide(&call_id, decision, preview),
             Fact::CallStarted { call_id, arguments } => {
                 if let Some(round) = self.round_of_mut(&call_id) {
                     round.start(&call_id, arguments);

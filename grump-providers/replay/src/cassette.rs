@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use grump_core::{Embedder, FileSupport, ModelInfo, Provider, ProviderError};
+use sha2::{Digest, Sha256};
 
 use crate::embedder::TapedEmbedder;
 use crate::engine::Engine;
@@ -14,13 +15,15 @@ use crate::provider::TapedProvider;
 use crate::scrub::Rules;
 use crate::tape::Tape;
 
+const MAX_NAME_BYTES: usize = 48;
+
 /// A folder of recorded replies, with one JSON file for each request.
 ///
 /// Identical requests get their replies and failures in the recorded order, and then the last one again. Clones share
 /// that position. A successful recording replaces the file of an earlier cassette, and a failed one leaves it as it is.
 #[derive(Clone)]
 pub struct Cassette {
-    engine: Engine,
+    pub(crate) engine: Engine,
 }
 
 impl Cassette {
@@ -30,7 +33,8 @@ impl Cassette {
     /// The cassette in `folder`, which is made when the first reply is saved.
     pub fn new(folder: impl Into<PathBuf>, mode: CassetteMode) -> Self {
         let tape = Arc::new(Tape::new(folder.into()));
-        Self { engine: Engine { tape, rules: Rules::default(), index: Arc::default(), mode, is_claude_only: false } }
+        let (index, session) = Default::default();
+        Self { engine: Engine { tape, rules: Rules::default(), index, session, mode, is_claude_only: false } }
     }
 
     /// What it does with a request.
@@ -43,10 +47,25 @@ impl Cassette {
         &self.engine.tape.folder
     }
 
+    /// A cassette with the same mode and rules, in the folder `name` inside this one's. A name that is not made of
+    /// lower-case letters, digits, `-` and `_` gets a folder that is, and that no other name gets.
+    #[must_use]
+    pub fn part(&self, name: &str) -> Self {
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
+        let mut folder = name.to_ascii_lowercase().replace(|c| !is_plain(c), "-");
+        if folder != name || name.is_empty() || name.len() > MAX_NAME_BYTES {
+            folder.truncate(MAX_NAME_BYTES);
+            folder = format!("{folder}.{:.8}", format!("{:x}", Sha256::digest(name)));
+        }
+        let tape = Arc::new(Tape::new(self.folder().join(folder)));
+        Self { engine: Engine { tape, index: Arc::default(), session: Arc::default(), ..self.engine.clone() } }
+    }
+
     /// Sets the folder that the agent works in. Keys ignore its path, and replies are played with this one.
     #[must_use]
     pub fn workspace(mut self, path: impl AsRef<Path>) -> Self {
         self.engine.rules.workspace = Some(path.as_ref().to_owned());
+        self.engine.session = Arc::default();
         self
     }
 
@@ -69,7 +88,9 @@ impl Cassette {
     #[must_use]
     pub fn normalize(mut self, rule: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         self.engine.rules.custom.push(Arc::new(rule));
+        self.engine.rules.histories = Arc::default();
         self.engine.index = Arc::default();
+        self.engine.session = Arc::default();
         self
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::scrub::MASK;
 
 /// Anything shorter could be an ordinary word.
-const MIN_KEY_BYTES: usize = 12;
+pub(crate) const MIN_KEY_BYTES: usize = 12;
 const CHARS_BEFORE: usize = 40;
 const CHARS_SHOWN: usize = 120;
 

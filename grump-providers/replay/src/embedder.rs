@@ -39,7 +39,7 @@ impl Embedder for TapedEmbedder {
             let Some(result) = live else { return play(engine, &lookup, &texts, &model) };
             let scrubber = &lookup.keys.meaning.scrubber;
             let end = result.as_ref().map_or_else(|error| End::Failed(failure::scrub(error, scrubber)), End::Reply);
-            engine.tape.record(lookup, Take { chunks: Vec::new(), end })?;
+            engine.tape.record(lookup, Take::new(Vec::new(), end))?;
             result
         };
         self.engine.off_runtime(answer).await
@@ -52,7 +52,11 @@ fn play(
     texts: &[String],
     model: &ModelInfo,
 ) -> Result<Embeddings, ProviderError> {
-    match engine.tape.play::<Embeddings>(lookup)?.map(|played| (played.take.end, played.source)) {
+    let played = engine.tape.play::<Embeddings>(lookup)?;
+    if let Some((copy, played)) = engine.tape.copy.as_ref().zip(played.as_ref()) {
+        copy.keep::<Embeddings>(&played.file_name, &lookup.keys.meaning, Ok)?;
+    }
+    match played.map(|played| (played.take.end, played.source)) {
         Some((End::Reply(mut embeddings), source)) => {
             if source == Source::Borrowed
                 && let Some(length) = dimensions(model)?

@@ -10,6 +10,7 @@ use crate::index::Index;
 use crate::key::Keys;
 use crate::mode::CassetteMode;
 use crate::scrub::Rules;
+use crate::session::RecordedSession;
 use crate::tape::{Lookup, Tape};
 
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub(crate) struct Engine {
     pub(crate) rules: Rules,
     /// It depends on the user's own rules, so only clones that have the same share it.
     pub(crate) index: Arc<OnceLock<Index>>,
+    /// So does this, and on the workspace.
+    pub(crate) session: Arc<OnceLock<Result<Option<RecordedSession>, ProviderError>>>,
     pub(crate) mode: CassetteMode,
     pub(crate) is_claude_only: bool,
 }
@@ -45,6 +48,12 @@ impl Engine {
             }
         }
         plain
+    }
+
+    /// The session that was written to the folder, if one was. Blocks.
+    pub(crate) fn session(&self) -> Result<Option<&RecordedSession>, ProviderError> {
+        let read = self.session.get_or_init(|| RecordedSession::read(&self.tape.folder, &self.rules));
+        read.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
     /// What to record through, if that is allowed.

@@ -20,8 +20,19 @@ pub(crate) const MAX_BYTES: u64 = 32 * 1024 * 1024;
 pub(crate) struct Recording<T> {
     pub(crate) version: u64,
     pub(crate) settings: Value,
+    /// If there is one, `request` holds only what is new since that file's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) after: Option<After>,
     pub(crate) request: Value,
     pub(crate) takes: Vec<Take<T>>,
+}
+
+/// The recording whose request this one goes on from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct After {
+    pub(crate) file: String,
+    /// How many messages that request has.
+    pub(crate) messages: usize,
 }
 
 /// What one call came to.
@@ -29,7 +40,27 @@ pub(crate) struct Recording<T> {
 pub(crate) struct Take<T> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) chunks: Vec<Chunk>,
+    /// Stands for chunks that add up to the reply. See [`cuts`](crate::cuts).
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) cuts: String,
     pub(crate) end: End<T>,
+}
+
+impl<T> Take<T> {
+    pub(crate) fn new(chunks: Vec<Chunk>, end: End<T>) -> Self {
+        Self { chunks, cuts: String::new(), end }
+    }
+}
+
+impl<T: Serialize> Take<T> {
+    pub(crate) fn into_json(self) -> Result<Take<Value>, ProviderError> {
+        let end = match self.end {
+            End::Reply(reply) => End::Reply(to_json(&reply)?),
+            End::Failed(error) => End::Failed(error),
+            End::Broke(error) => End::Broke(error),
+        };
+        Ok(Take { chunks: self.chunks, cuts: self.cuts, end })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +73,7 @@ pub(crate) enum End<T> {
     Broke(ProviderError),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Chunk {
     Text(String),
@@ -82,12 +113,21 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<String>, ProviderError> {
 }
 
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Recording<T>, ProviderError> {
+    let recording: Recording<T> = read_json(path)?;
+    if recording.takes.is_empty() { Err(damaged(path, &"it has no takes")) } else { Ok(recording) }
+}
+
+pub(crate) fn damaged(path: &Path, why: &dyn Display) -> ProviderError {
+    local(format!("the recording {} is damaged ({why}); record it again", path.display()))
+}
+
+/// Reads a file that names its version.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, ProviderError> {
     #[derive(Deserialize)]
     struct Header {
         version: u64,
     }
     let shown = path.display();
-    let damaged = |why: &dyn Display| local(format!("the recording {shown} is damaged ({why}); record it again"));
     // Opening a pipe would wait for a writer.
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return Err(local(format!("the recording {shown} is not a regular file; remove it")));
@@ -97,16 +137,15 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Recording<T>, Pro
         .map_err(|error| local(format!("cannot read the recording {shown}: {error}")))?;
     check_size(path, &bytes)?;
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let Header { version } = serde_json::from_slice(json).map_err(|error| damaged(&error))?;
+    let Header { version } = serde_json::from_slice(json).map_err(|error| damaged(path, &error))?;
     if version > VERSION {
         return Err(local(format!("the recording {shown} has version {version}, newer than {VERSION}; update grump")));
     }
-    let recording: Recording<T> = serde_json::from_slice(json).map_err(|error| damaged(&error))?;
-    if recording.takes.is_empty() { Err(damaged(&"it has no takes")) } else { Ok(recording) }
+    serde_json::from_slice(json).map_err(|error| damaged(path, &error))
 }
 
 /// Readers see the old file or the new one, and never a part of either.
-pub(crate) fn write(folder: &Path, name: &str, recording: &Recording<Value>) -> Result<(), ProviderError> {
+pub(crate) fn write(folder: &Path, name: &str, recording: &impl Serialize) -> Result<(), ProviderError> {
     let path = folder.join(name);
     let failed = |error: io::Error| local(format!("cannot save the recording {}: {error}", path.display()));
     let mut bytes = serde_json::to_vec_pretty(recording).map_err(|error| failed(error.into()))?;

@@ -22,10 +22,11 @@ pub(crate) struct Numbered {
 }
 
 impl Ids {
-    /// The ids that the tools declared.
-    pub(crate) fn of(request: &Request) -> Self {
+    /// The ids that the tools declared, in the parts that count.
+    pub(crate) fn of(request: &Request, counts: impl Fn(&Part) -> bool) -> Self {
         let system: Vec<Part> = request.system_parts().collect();
-        let mut ids: Vec<Id> = system.iter().chain(parts(request)).flat_map(declared).collect();
+        let mut ids: Vec<Id> =
+            system.iter().chain(parts(request)).filter(|part| counts(part)).flat_map(declared).collect();
         // An id that is of two kinds goes by the first.
         ids.sort_by_key(|id| matches!(id, Id::Shown(_)));
         Self::numbered(ids.into_iter())

@@ -11,13 +11,17 @@ use grump_core::legacy;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::file;
+use crate::file::{self, Recording};
 use crate::key::Keys;
 use crate::recalled::Facts;
 use crate::scrub::Scrubber;
 
 /// The recordings of version 1 in a folder.
-pub(crate) struct Index(Vec<(String, Outline)>);
+pub(crate) struct Index {
+    outlines: Vec<(String, Outline)>,
+    /// Whether any file is of version 1, or cannot be read and so may be.
+    pub(crate) is_needed: bool,
+}
 
 /// As much of a request as it takes to compare it.
 struct Outline {
@@ -40,32 +44,32 @@ struct Piece {
 impl Index {
     /// Blocks. A file that cannot be read is passed over, since a miss names it.
     pub(crate) fn read(folder: &Path, scrubber: &Scrubber) -> Self {
-        let mut outlines = Vec::new();
+        let mut index = Self { outlines: Vec::new(), is_needed: false };
         for name in file::list(folder).unwrap_or_default() {
-            if let Ok(recording) = file::read::<IgnoredAny>(&folder.join(&name))
-                && recording.is_version_1()
-            {
-                outlines.push((name, Outline::new(&upgraded(&recording.request, scrubber), &recording.request)));
+            let recording = file::read::<IgnoredAny>(&folder.join(&name)).ok();
+            index.is_needed |= recording.as_ref().is_none_or(Recording::is_version_1);
+            if let Some(Recording { request, .. }) = recording.filter(Recording::is_version_1) {
+                index.outlines.push((name, Outline::new(&upgraded(&request, scrubber), &request)));
             }
         }
-        Self(outlines)
+        index
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
-        self.0.binary_search_by_key(&name, |(known, _)| known).is_ok()
+        self.outlines.binary_search_by_key(&name, |(known, _)| known).is_ok()
     }
 
     /// The files that fit, sorted. Of several requests that mean the same, only those of the one most like this.
     pub(crate) fn find(&self, keys: &Keys) -> Vec<String> {
-        if self.0.is_empty() {
+        if self.outlines.is_empty() {
             return Vec::new();
         }
-        let wanted = Outline::new(&keys.meaning.request, &keys.verbatim.request);
+        let wanted = Outline::new(&keys.meaning.request(), &keys.verbatim().request());
         let distance = |name: &str, outline: &Outline| {
-            if keys.verbatim.names(name) { Some((false, 0, 0)) } else { outline.distance(&wanted) }
+            if keys.verbatim().names(name) { Some((false, 0, 0)) } else { outline.distance(&wanted) }
         };
         let fitting: Vec<(&String, Distance)> =
-            self.0.iter().filter_map(|(name, outline)| Some((name, distance(name, outline)?))).collect();
+            self.outlines.iter().filter_map(|(name, outline)| Some((name, distance(name, outline)?))).collect();
         let least = fitting.iter().map(|(_, distance)| *distance).min();
         fitting.into_iter().filter(|(_, distance)| Some(*distance) == least).map(|(name, _)| name.clone()).collect()
     }
@@ -112,10 +116,11 @@ fn reworded(own: &[Piece], theirs: &[Piece]) -> Option<usize> {
 /// A request of version 1, in a form that differs from the meaning in `keys` only where it does not fit.
 pub(crate) fn comparable(recorded: &Value, keys: &Keys) -> Value {
     let mut request = upgraded(recorded, &keys.meaning.scrubber);
+    let (meaning, verbatim) = (keys.meaning.request(), keys.verbatim().request());
     for pointer in pointers(recorded) {
-        if recorded.pointer(&pointer) == keys.verbatim.request.pointer(&pointer)
+        if recorded.pointer(&pointer) == verbatim.pointer(&pointer)
             && let Some(piece) = request.pointer_mut(&pointer)
-            && let Some(meaning) = keys.meaning.request.pointer(&pointer)
+            && let Some(meaning) = meaning.pointer(&pointer)
         {
             piece.clone_from(meaning);
         }

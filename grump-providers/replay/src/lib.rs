@@ -25,15 +25,20 @@
 //! home folder.
 
 mod cassette;
+mod chain;
+mod copy;
+mod cuts;
 mod difference;
 mod embedder;
 mod engine;
 mod error;
 mod failure;
 mod file;
+mod history;
 mod ids;
 mod index;
 mod key;
+mod miss;
 mod mode;
 mod provider;
 mod recalled;
@@ -41,8 +46,12 @@ mod reply;
 mod request;
 mod schema;
 mod scrub;
+mod session;
 mod synth;
 mod tape;
 
 pub use cassette::Cassette;
+#[doc(hidden)]
+pub use copy::{Tidied, Tidying};
 pub use mode::{CassetteMode, ParseCassetteModeError};
+pub use session::{ReplayError, SessionReplay};

@@ -1,7 +1,9 @@
 //! A provider behind a cassette.
 
 use futures::{StreamExt, stream};
-use grump_core::{ModelInfo, Provider, ProviderError, Request, Response, ResponseStream, StreamEvent, async_trait};
+use grump_core::{
+    ModelInfo, Provider, ProviderError, Request, Response, ResponseStream, Source, StreamEvent, async_trait,
+};
 
 use crate::engine::Engine;
 use crate::file::{Chunk, End, Take};
@@ -31,7 +33,7 @@ impl Provider for TapedProvider {
         match self.engine.recorder(self.live.as_ref(), &self.info)?.stream(request).await {
             Ok(live) => Ok(call.record(self.engine.clone(), live)),
             Err(error) => {
-                call.save(&self.engine, Take { chunks: Vec::new(), end: End::Failed(error.clone()) }).await?;
+                call.save(&self.engine, Take::new(Vec::new(), End::Failed(error.clone()))).await?;
                 Err(error)
             }
         }
@@ -50,23 +52,29 @@ impl Call {
 
     fn play(&self, engine: &Engine) -> Result<ResponseStream, ProviderError> {
         let lookup = self.lookup(engine);
-        match engine.tape.play(&lookup)? {
+        let (take, source) = match engine.tape.play(&lookup)? {
             Some(played) => {
-                let scrubber = lookup.keys.scrubber_for(&played.file_name);
-                Ok(stream::iter(reply::play(
-                    played.take,
-                    played.source,
-                    &self.model,
-                    self.request.streams_arguments,
-                    scrubber,
-                )?)
-                .boxed())
+                let restore = |take| reply::restore(take, lookup.keys.scrubber_for(&played.file_name));
+                if let Some(copy) = &engine.tape.copy {
+                    let key = &lookup.keys.meaning;
+                    copy.keep(&played.file_name, key, |take| reply::scrub(restore(take), &key.scrubber))?;
+                }
+                (restore(played.take), played.source)
             }
-            None if engine.mode == CassetteMode::Synth => {
-                Ok(synth::response(&self.request, &lookup.keys.meaning)?.answered_by(&self.model).into_stream())
-            }
-            None => Err(engine.tape.miss(&lookup.keys)),
-        }
+            None => match engine.session()?.map(|session| session.answer(&self.request, &engine.rules)) {
+                Some(Ok(response)) => {
+                    let is_own = response.message.model.as_ref() == Some(&self.model.name());
+                    (reply::as_take(response), if is_own { Source::Exact } else { Source::Borrowed })
+                }
+                _ if engine.mode == CassetteMode::Synth => {
+                    let response = synth::response(&self.request, &lookup.keys.meaning)?;
+                    return Ok(response.answered_by(&self.model).into_stream());
+                }
+                Some(Err(error)) => return Err(error),
+                None => return Err(engine.tape.miss(&lookup.keys)),
+            },
+        };
+        Ok(stream::iter(reply::play(take, source, &self.model, self.request.streams_arguments)?).boxed())
     }
 
     /// Passes `live` on as it is. The take is saved before the last event, after which a reader may stop.
@@ -90,7 +98,7 @@ impl Call {
                 yield Ok(event);
             };
             let end = last.clone().map_or_else(End::Broke, End::Reply);
-            yield self.save(&engine, Take { chunks, end }).await.and(last).map(StreamEvent::Done);
+            yield self.save(&engine, Take::new(chunks, end)).await.and(last).map(StreamEvent::Done);
         };
         events.boxed()
     }

@@ -1,12 +1,11 @@
 //! A reply on its way into a file, and out again.
 
 use grump_core::{Content, ModelInfo, Part, ProviderError, Response, Source, StreamEvent};
-use serde::de::IgnoredAny;
 
 use crate::error::local;
-use crate::failure;
 use crate::file::{Chunk, End, Take, to_json};
 use crate::scrub::Scrubber;
+use crate::{cuts, failure};
 
 pub(crate) fn scrub(take: Take<Response>, scrubber: &Scrubber) -> Result<Take<Response>, ProviderError> {
     let end = match take.end {
@@ -20,7 +19,36 @@ pub(crate) fn scrub(take: Take<Response>, scrubber: &Scrubber) -> Result<Take<Re
         End::Failed(error) => End::Failed(failure::scrub(&error, scrubber)),
         End::Broke(error) => End::Broke(failure::scrub(&error, scrubber)),
     };
-    Ok(Take { chunks: scrub_chunks(take.chunks, scrubber), end })
+    let mut take = Take::new(scrub_chunks(take.chunks, scrubber), end);
+    if let End::Reply(response) = &take.end
+        && let Some(cuts) = cuts::of(&take.chunks, &response.message)
+    {
+        take.cuts = cuts;
+        take.chunks.clear();
+    }
+    Ok(take)
+}
+
+/// A saved take, with this run's paths and ids.
+pub(crate) fn restore(mut take: Take<Response>, scrubber: &Scrubber) -> Take<Response> {
+    if let End::Reply(response) = &mut take.end {
+        if !take.cuts.is_empty() {
+            take.chunks = cuts::apply(&std::mem::take(&mut take.cuts), &response.message);
+        }
+        for part in &mut response.message.parts {
+            match &mut part.content {
+                Content::Text(text) | Content::Reasoning(text) => *text = scrubber.restore(text),
+                Content::ToolCall(call) => call.arguments = scrubber.restore(&call.arguments),
+                _ => {}
+            }
+        }
+    }
+    for chunk in &mut take.chunks {
+        if let Chunk::Text(text) | Chunk::Reasoning(text) = chunk {
+            *text = scrubber.restore(text);
+        }
+    }
+    take
 }
 
 /// A secret or a path may be split over chunks, so those of a kind become one if there is anything to hide in them.
@@ -70,26 +98,27 @@ fn scrub_part(mut part: Part, scrubber: &Scrubber) -> Result<Part, ProviderError
     serde_json::from_value(stored).map_err(|error| local(format!("the reply cannot be saved: {error}")))
 }
 
-/// The stream that `model` gives for a saved take.
+/// A reply that comes with each of its parts as one chunk.
+pub(crate) fn as_take(response: Response) -> Take<Response> {
+    let chunks = response.message.parts.iter().filter_map(|part| match &part.content {
+        Content::Text(text) if !text.is_empty() => Some(Chunk::Text(text.clone())),
+        Content::Reasoning(text) if !text.is_empty() => Some(Chunk::Reasoning(text.clone())),
+        _ => part.provider_work.as_ref().map(|_| Chunk::ProviderWork),
+    });
+    Take::new(chunks.collect(), End::Reply(response))
+}
+
+/// The stream that `model` gives for a restored take.
 pub(crate) fn play(
     take: Take<Response>,
     source: Source,
     model: &ModelInfo,
     streams_arguments: bool,
-    scrubber: &Scrubber,
 ) -> Result<Vec<Result<StreamEvent, ProviderError>>, ProviderError> {
-    let restore = |text: &str| scrubber.restore(text, serde_json::from_str::<IgnoredAny>(text).is_ok());
     let last = match take.end {
         End::Failed(error) => return Err(error),
         End::Broke(error) => Err(error),
         End::Reply(mut response) => {
-            for part in &mut response.message.parts {
-                match &mut part.content {
-                    Content::Text(text) | Content::Reasoning(text) => *text = restore(text),
-                    Content::ToolCall(call) => call.arguments = restore(&call.arguments),
-                    _ => {}
-                }
-            }
             if source == Source::Borrowed {
                 disown(&mut response);
             }
@@ -102,9 +131,9 @@ pub(crate) fn play(
         _ => &[],
     };
     let mut work = parts.iter().filter_map(|part| part.provider_work.clone());
-    let chunks = take.chunks.iter().filter_map(|chunk| match chunk {
-        Chunk::Text(text) => Some(StreamEvent::Text(restore(text))),
-        Chunk::Reasoning(text) => Some(StreamEvent::Reasoning(restore(text))),
+    let chunks = take.chunks.into_iter().filter_map(|chunk| match chunk {
+        Chunk::Text(text) => Some(StreamEvent::Text(text)),
+        Chunk::Reasoning(text) => Some(StreamEvent::Reasoning(text)),
         Chunk::ProviderWork => work.next().map(StreamEvent::ProviderWork),
     });
     // A secret may be split over the pieces of arguments, so each call is played as one.

@@ -2,7 +2,7 @@
 
 use grump_core::wording::OWN_SCHEMA;
 use grump_core::{
-    Attachment, AttachmentSource, Content, Image, Message, Part, Request, ToolChoice, ToolResult, ToolSpec,
+    Attachment, AttachmentSource, Content, Image, Message, Origin, Part, Request, ToolChoice, ToolResult, ToolSpec,
     is_stand_in_schema, legacy,
 };
 use serde_json::{Value, json};
@@ -10,23 +10,39 @@ use sha2::{Digest, Sha256};
 
 use crate::scrub::Scrubber;
 
-/// What becomes of grump's own words.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What counts in a request.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
-    /// They are left out.
+    /// All but grump's own words.
     Meaning,
-    /// They stay, as they did in version 1.
+    /// Those too, as in version 1.
     Verbatim,
+    /// The meaning of what a journal holds. Memories are left out, since a test does not have the store.
+    Session,
 }
 
-pub(crate) fn to_json(request: &Request, form: Form, scrubber: &Scrubber) -> Value {
+impl Form {
+    pub(crate) fn counts(self, part: &Part) -> bool {
+        !part.is_unrecorded() && (self != Self::Session || part.origin() != Origin::Memory)
+    }
+}
+
+/// Nothing, if no part of it counts.
+pub(crate) fn message(message: &Message, form: Form, scrubber: &Scrubber) -> Option<Value> {
+    Writer { form, scrubber }.message(message)
+}
+
+/// All but the messages.
+pub(crate) fn fields(request: &Request, form: Form, scrubber: &Scrubber) -> Value {
     let writer = Writer { form, scrubber };
+    if form == Form::Session {
+        return json!({"system": writer.system(request)});
+    }
     let mut tools: Vec<&ToolSpec> = request.tools.iter().collect();
     tools.retain(|tool| !tool.is_unrecorded && (form == Form::Verbatim || !tool.is_built_in()));
     tools.sort_by_key(|tool| &tool.name);
     json!({
         "system": writer.system(request),
-        "messages": request.messages.iter().filter_map(|each| writer.message(each)).collect::<Vec<_>>(),
         "tools": tools.into_iter().map(|each| writer.tool(each)).collect::<Vec<_>>(),
         "tool_choice": Some(&request.tool_choice).filter(|choice| **choice != ToolChoice::Auto),
         "output_schema": request.output_schema.as_deref().map(|schema| scrubber.normalize_json(schema)),
@@ -46,7 +62,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Neighbouring blocks of the user's are one text, since a secret or a rule may span them.
     fn system(&self, request: &Request) -> String {
-        let blocks: Vec<Part> = request.system_parts().filter(|block| !block.is_unrecorded()).collect();
+        let blocks: Vec<Part> = request.system_parts().filter(|block| self.form.counts(block)).collect();
         let is_plain = |block: &Part| self.form == Form::Verbatim || block.wording().is_none();
         let mut texts = Vec::new();
         for run in blocks.chunk_by(|a, b| is_plain(a) && is_plain(b)) {
@@ -75,7 +91,7 @@ impl Writer<'_> {
         let scrubber = self.scrubber;
         Some(match &part.content {
             Content::Reasoning(_) | Content::Opaque => return None,
-            Content::Text(text) if text.trim().is_empty() || part.is_unrecorded() => return None,
+            Content::Text(text) if text.trim().is_empty() || !self.form.counts(part) => return None,
             Content::Text(text) => {
                 let text = legacy::undated(text);
                 json!({"text": self.meaning(part, &text).unwrap_or_else(|| scrubber.normalize(&text))})
@@ -113,14 +129,14 @@ impl Writer<'_> {
     }
 
     fn meaning(&self, part: &Part, text: &str) -> Option<String> {
-        let wording = part.wording().filter(|_| self.form == Form::Meaning)?;
+        let wording = part.wording().filter(|_| self.form != Form::Verbatim)?;
         Some(wording.meaning(text, &|text| self.scrubber.normalize(text)))
     }
 
     /// A stored history declares no stamps, and a hook may have changed those that a tool declared.
     fn result(&self, result: &ToolResult) -> String {
         let steady = |text: &str| legacy::steady_result(&result.name, text, |id| self.scrubber.ids.placeholder(id));
-        match result.wording.as_deref().filter(|_| self.form == Form::Meaning) {
+        match result.wording.as_deref().filter(|_| self.form != Form::Verbatim) {
             Some(wording) => wording.meaning(&result.text, &|text| self.scrubber.normalize(&steady(text))),
             None => self.scrubber.normalize(&steady(&result.text)),
         }

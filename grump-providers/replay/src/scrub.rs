@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use grump_core::{Message, Part, Role, mask_secrets};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::history::Histories;
 use crate::ids::{Ids, Numbered};
 
 pub(crate) const MASK: &str = "[secret]";
@@ -21,6 +24,8 @@ pub(crate) struct Rules {
     pub(crate) workspace: Option<PathBuf>,
     pub(crate) secrets: Vec<String>,
     pub(crate) custom: Vec<Rule>,
+    /// It depends on `custom`, so only clones that have the same share it.
+    pub(crate) histories: Arc<Histories>,
     masks: Arc<Masks>,
 }
 
@@ -83,6 +88,16 @@ impl Scrubber {
         Self { ids, secrets, custom: rules.custom.clone(), masks: rules.masks.clone(), hidden, hidden_words, shown }
     }
 
+    /// Two with the same fingerprint and the same rules of the user's make the same of any message.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&self.secrets, &self.hidden).hash(&mut hasher);
+        for numbered in self.ids.all() {
+            (&numbered.spelling, &numbered.placeholder).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
     /// The text as it may be saved.
     pub(crate) fn scrub(&self, text: &str) -> String {
         let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
@@ -127,7 +142,8 @@ impl Scrubber {
     }
 
     /// Saved text as it is played in this run.
-    pub(crate) fn restore(&self, text: &str, is_json: bool) -> String {
+    pub(crate) fn restore(&self, text: &str) -> String {
+        let is_json = text.contains("<grump:") && serde_json::from_str::<IgnoredAny>(text).is_ok();
         let mut restored = String::new();
         for piece in text.split_inclusive('>') {
             let (before, name) = piece.split_at(piece.rfind('<').unwrap_or(0));
@@ -212,7 +228,7 @@ fn mask_json(value: &Value, clean: &dyn Fn(&str) -> String) -> Value {
 }
 
 /// Whether only the name gives the value away, as in `"password": "hunter2"`.
-fn is_named_secret(name: &str, field: &Value) -> bool {
+pub(crate) fn is_named_secret(name: &str, field: &Value) -> bool {
     let start = format!("\"{name}\": \"");
     let Some(text) = field.as_str().filter(|text| !text.contains('\n')) else { return false };
     let pair = format!("{start}{}\"", escape(text));

@@ -7,17 +7,20 @@ use std::{fs, io};
 
 use grump_core::{ProviderError, ProviderErrorKind, Source};
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::difference;
+use crate::chain::Chains;
+use crate::copy::TidyCopy;
 use crate::error::local;
 use crate::file::{self, End, Recording, Take};
-use crate::index::{self, Index};
-use crate::key::Keys;
+use crate::index::Index;
+use crate::key::{Key, Keys};
 
 pub(crate) struct Tape {
     pub(crate) folder: PathBuf,
+    /// Where what is played goes too, while `grump cassettes tidy` runs the tests.
+    pub(crate) copy: Option<TidyCopy>,
     state: Mutex<State>,
 }
 
@@ -28,6 +31,7 @@ struct State {
     used: HashSet<String>,
     recorded: HashMap<String, Recording<Value>>,
     written: HashSet<String>,
+    chains: Chains,
     /// Values that were masked in recording, and that nobody has named in this run.
     secrets: Vec<String>,
 }
@@ -46,7 +50,7 @@ pub(crate) struct Played<T> {
 
 impl Tape {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, state: Mutex::default() }
+        Self { copy: TidyCopy::from_env(&folder), folder, state: Mutex::default() }
     }
 
     pub(crate) fn play<T: DeserializeOwned>(&self, lookup: &Lookup<'_>) -> Result<Option<Played<T>>, ProviderError> {
@@ -63,20 +67,8 @@ impl Tape {
 
     pub(crate) fn has(&self, lookup: &Lookup<'_>) -> bool {
         self.exists(&lookup.keys.meaning.file_name)
-            || self.exists(&lookup.keys.verbatim.file_name)
+            || self.verbatim(lookup).is_some_and(|key| self.exists(&key.file_name))
             || self.fitting(lookup).is_ok_and(|names| !names.is_empty())
-    }
-
-    /// For each unused recording that may be of this request, the values that it would have masked.
-    pub(crate) fn possible_secrets(&self, keys: &Keys) -> Vec<Vec<String>> {
-        let mut possible = Vec::new();
-        for recording in self.unused().into_iter().flatten().filter_map(|path| file::read(&path).ok()) {
-            if recording.is_version_1() {
-                possible.extend(difference::unmasked(&recording.request, &keys.verbatim.request));
-            }
-            possible.extend(difference::unmasked(&comparable(recording, keys), &keys.meaning.request));
-        }
-        possible
     }
 
     pub(crate) fn learnt_secrets(&self) -> Vec<String> {
@@ -88,9 +80,9 @@ impl Tape {
     }
 
     fn find<T: DeserializeOwned>(&self, lookup: &Lookup<'_>) -> Result<Option<(String, Recording<T>)>, ProviderError> {
-        let Keys { meaning, verbatim } = &lookup.keys;
+        let meaning = &lookup.keys.meaning;
         let read = |name: &str| file::read::<T>(&self.folder.join(name));
-        if self.exists(&verbatim.file_name) {
+        if let Some(verbatim) = self.verbatim(lookup).filter(|key| self.exists(&key.file_name)) {
             return Ok(Some((verbatim.file_name.clone(), read(&verbatim.file_name)?)));
         }
         if self.exists(&meaning.file_name) {
@@ -118,36 +110,34 @@ impl Tape {
 
     /// The files that hold this request, with any settings, sorted.
     fn fitting(&self, lookup: &Lookup<'_>) -> Result<Vec<String>, ProviderError> {
-        let Keys { meaning, verbatim } = &lookup.keys;
+        let meaning = &lookup.keys.meaning;
+        let is_verbatim = |name: &str| self.verbatim(lookup).is_some_and(|key| key.names(name));
         let index = self.index(lookup);
         let old = index.find(&lookup.keys);
         let mut names = file::list(&self.folder)?;
-        names.retain(|name| verbatim.names(name) || old.contains(name) || meaning.names(name) && !index.has(name));
+        names.retain(|name| is_verbatim(name) || old.contains(name) || meaning.names(name) && !index.has(name));
         Ok(names)
     }
 
     pub(crate) fn record<T: Serialize>(&self, lookup: Lookup<'_>, take: Take<T>) -> Result<(), ProviderError> {
-        let end = match take.end {
-            End::Reply(reply) => End::Reply(file::to_json(&reply)?),
-            // It tells of this machine, and not of the model.
-            End::Failed(error) | End::Broke(error) if error.kind() == ProviderErrorKind::Local => return Ok(()),
-            End::Failed(error) => End::Failed(error),
-            End::Broke(error) => End::Broke(error),
-        };
+        // It tells of this machine, and not of the model.
+        if matches!(&take.end, End::Failed(error) | End::Broke(error) if error.kind() == ProviderErrorKind::Local) {
+            return Ok(());
+        }
+        let take = take.into_json()?;
         let twin = self.twin(&lookup);
         let key = lookup.keys.meaning;
-        let name = key.file_name;
-        let State { used, recorded, written, .. } = &mut *self.state();
-        let blank =
-            Recording { version: file::VERSION, settings: key.settings, request: key.request, takes: Vec::new() };
-        let recording = recorded.entry(name.clone()).or_insert(blank);
-        recording.takes.push(Take { chunks: take.chunks, end });
+        let name = key.file_name.clone();
+        let State { used, recorded, written, chains, .. } = &mut *self.state();
+        let recording = recorded.entry(name.clone()).or_insert_with(|| chains.blank(&self.folder, &name, &key));
+        recording.takes.push(take);
         used.insert(name.clone());
         used.extend(twin.clone());
         // Failures wait for a reply before they may replace an older file.
         let is_first = twin.is_none() && !self.exists(&name);
         if recording.has_reply() || written.contains(&name) || is_first {
             file::write(&self.folder, &name, recording).inspect_err(|_| drop(recording.takes.pop()))?;
+            chains.note_saved(&name, &key);
             written.insert(name);
             if let Some(twin) = twin {
                 self.remove(&twin)?;
@@ -162,7 +152,7 @@ impl Tape {
         // Once the call has a file of its own, what still fits is another request's.
         let is_replaced = self.exists(&key.file_name);
         let is_twin = |name: &String| {
-            let is_own = lookup.keys.verbatim.names(name) || !is_replaced;
+            let is_own = lookup.keys.verbatim().names(name) || !is_replaced;
             is_own && *name != key.file_name && key.shares_settings_with(name) && self.exists(name)
         };
         self.index(lookup).find(&lookup.keys).into_iter().find(is_twin)
@@ -184,27 +174,9 @@ impl Tape {
         Ok(names.iter().filter(|name| !state.used.contains(*name)).map(|name| self.folder.join(name)).collect())
     }
 
-    /// The error for a request that has no recording.
-    pub(crate) fn miss(&self, keys: &Keys) -> ProviderError {
-        let hint = self.nearest(keys).unwrap_or_else(|error| error.to_string());
-        let folder = self.folder.display();
-        local(format!("no recording in {folder} matches this request; run in record mode to make one\n{hint}"))
-    }
-
-    fn nearest(&self, keys: &Keys) -> Result<String, ProviderError> {
-        let mut paths = self.unused()?;
-        if paths.is_empty() {
-            paths = file::list(&self.folder)?.iter().map(|name| self.folder.join(name)).collect();
-        }
-        let mut compared = Vec::new();
-        for path in paths {
-            let recorded = comparable(file::read(&path)?, keys);
-            compared.push((difference::compare(&recorded, &keys.meaning.request), path));
-        }
-        Ok(match compared.into_iter().min_by_key(|(difference, _)| difference.distance) {
-            Some((difference, path)) => format!("the nearest is {}, which {}", path.display(), difference.first),
-            None => "there are no recordings there".to_owned(),
-        })
+    /// The key of version 1, if the folder may have a file of that version.
+    fn verbatim<'a>(&self, lookup: &'a Lookup<'_>) -> Option<&'a Key> {
+        self.index(lookup).is_needed.then(|| lookup.keys.verbatim())
     }
 
     fn index<'a>(&self, lookup: &Lookup<'a>) -> &'a Index {
@@ -218,8 +190,4 @@ impl Tape {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn comparable(recording: Recording<IgnoredAny>, keys: &Keys) -> Value {
-    if recording.is_version_1() { index::comparable(&recording.request, keys) } else { recording.request }
 }

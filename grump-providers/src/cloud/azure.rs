@@ -10,6 +10,8 @@ use super::{name, split_query};
 use crate::SetupError;
 use crate::error::refused;
 
+const FIRST_WITH_RESPONSES: &str = "2025-03-01";
+
 /// The target URI that the portal shows for a deployment says which protocol it has.
 pub(crate) fn provider(
     model: ModelInfo,
@@ -43,11 +45,20 @@ fn at_resource(endpoint: Endpoint, deployment: Option<&str>) -> Result<Endpoint,
     };
     let (address, query) = split_query(&given);
     let root = root(address);
+    if address.contains("/anthropic/") || address.ends_with("/anthropic") {
+        let advice = "Claude on Azure speaks Anthropic's protocol; use anthropic/DEPLOYMENT with this base URL";
+        return Err(SetupError::InvalidSetting(advice.into()));
+    }
+    // Foundry's other makers have an address of their own, with no `/openai`.
+    if let Some(base) = root.strip_suffix("/chat/completions") {
+        return Ok(endpoint.exact_base_url(format!("{base}{query}")).key_header("api-key"));
+    }
     let mut query = query.to_owned();
     let is_v1 = address[root.len()..].starts_with("/openai/v1");
     if !is_v1
         && !query.contains("api-version=")
         && let Some(version) = name(None, &["OPENAI_API_VERSION"])?
+        && (deployment.is_some() || version.as_str() >= FIRST_WITH_RESPONSES)
     {
         query = format!("{query}{}api-version={version}", if query.is_empty() { '?' } else { '&' });
     }

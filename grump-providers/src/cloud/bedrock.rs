@@ -22,7 +22,7 @@ pub(crate) fn provider(model: ModelInfo, endpoint: Endpoint, cloud: &Cloud) -> R
     };
     let mut bedrock = Bedrock::new(model, region.as_deref().unwrap_or(ANY_REGION), endpoint).map_err(refused)?;
     if let Some(id) = &cloud.based_on {
-        bedrock = bedrock.based_on(id.trim_start_matches("anthropic/"));
+        bedrock = bedrock.based_on(id.rsplit('/').next().unwrap_or(id));
     }
     Ok(Arc::new(bedrock))
 }

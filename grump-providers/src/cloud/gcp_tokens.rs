@@ -51,7 +51,7 @@ impl TokenSource for GcpTokens {
 }
 
 fn unusable(error: gcp_auth::Error) -> ProviderError {
-    let advice = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS";
+    let advice = "run `gcloud auth application-default login`, set GOOGLE_APPLICATION_CREDENTIALS to a service account's key, or set CLOUDSDK_AUTH_ACCESS_TOKEN";
     let message = format!("no Google credentials ({}); {advice}", with_causes(&error));
     let is_passing = matches!(error, gcp_auth::Error::Http(..) | gcp_auth::Error::Other(..));
     ProviderError::new(ProviderErrorKind::Auth, message).with_retryable(is_passing)

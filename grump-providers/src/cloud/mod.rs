@@ -34,6 +34,15 @@ pub(crate) fn original<'a>(provider: &str, id: &'a str) -> Option<(&'static str,
     }
 }
 
+/// Google's and Anthropic's models on Vertex go by their bare ids, which its console and other clients put more before.
+pub(crate) fn plain_id<'a>(provider: &str, id: &'a str) -> &'a str {
+    let starts = ["publishers/google/models/", "publishers/anthropic/models/", "models/"];
+    let of_maker =
+        || id.strip_prefix("anthropic/").or(id.strip_prefix("google/").filter(|id| id.starts_with("gemini")));
+    let bare = starts.iter().find_map(|start| id.strip_prefix(start)).or_else(of_maker);
+    bare.filter(|_| provider == "vertex").unwrap_or(id)
+}
+
 /// A part of an address: the one that was set, or else that in the first of `variables` that has one.
 fn name(set: Option<&str>, variables: &[&str]) -> Result<Option<String>, SetupError> {
     let in_environment = || variables.iter().filter_map(|name| environment::text(name)).find(|text| !text.is_empty());

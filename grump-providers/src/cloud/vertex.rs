@@ -17,11 +17,10 @@ enum Maker {
 }
 
 pub(crate) fn provider(model: ModelInfo, endpoint: Endpoint, cloud: &Cloud) -> Result<Arc<dyn Provider>, SetupError> {
-    let maker = match &model.id {
-        id if id.starts_with("claude") => Maker::Anthropic,
-        id if id.contains('/') => Maker::Other,
-        _ => Maker::Google,
-    };
+    if model.id.starts_with("projects/") {
+        return Err(SetupError::InvalidSetting("vertex cannot call a model on an endpoint of your own".into()));
+    }
+    let maker = Maker::of(&model.id);
     let endpoint = with_credentials(endpoint)?;
     let url = url(maker, &endpoint, cloud)?;
     let made: Result<Arc<dyn Provider>, _> = match (maker, model, endpoint.exact_base_url(url)) {
@@ -42,7 +41,25 @@ fn shared(provider: impl Provider + 'static) -> Arc<dyn Provider> {
     Arc::new(provider)
 }
 
+pub(crate) fn takes_express_key(id: &str) -> bool {
+    Maker::of(id) == Maker::Google
+}
+
 impl Maker {
+    fn of(id: &str) -> Self {
+        match id {
+            _ if id.starts_with("claude") => Self::Anthropic,
+            _ if id.contains('/') => Self::Other,
+            _ => Self::Google,
+        }
+    }
+
+    /// Anthropic's own variable, which is the last of `variables`, comes first for Claude.
+    fn order(self, mut variables: [&str; 3]) -> [&str; 3] {
+        variables.rotate_right(usize::from(self == Self::Anthropic));
+        variables
+    }
+
     fn feature(self) -> &'static str {
         match self {
             Self::Google => "google",
@@ -61,17 +78,18 @@ fn url(maker: Maker, endpoint: &Endpoint, cloud: &Cloud) -> Result<String, Setup
     };
     // An express key stands for a project, but only with Google's own models.
     let is_express = maker == Maker::Google && endpoint.has_plain_key();
-    let variables = ["GOOGLE_CLOUD_LOCATION", "GOOGLE_VERTEX_LOCATION", "CLOUD_ML_REGION"];
+    let variables = maker.order(["GOOGLE_CLOUD_LOCATION", "GOOGLE_VERTEX_LOCATION", "CLOUD_ML_REGION"]);
     let location = name(cloud.region.as_deref(), &variables)?.unwrap_or_else(|| "global".to_owned());
     let own_host = host(if is_express { "global" } else { &location });
     let (base, query) = split_query(endpoint.chosen_base_url().unwrap_or(&own_host));
-    let mut url = base.split("/publishers/").next().unwrap_or(base).to_owned();
+    let end = base.find("/publishers/").or(base.find("/endpoints/openapi"));
+    let mut url = base[..end.unwrap_or(base.len())].to_owned();
     if !url.contains("/projects/") {
         if !url.ends_with("/v1") && !url.ends_with("/v1beta1") {
             url = format!("{url}/{}", if is_express { "v1" } else { version });
         }
         if !is_express {
-            url = format!("{url}/projects/{}/locations/{location}", project(cloud)?);
+            url = format!("{url}/projects/{}/locations/{location}", project(maker, cloud)?);
         }
     }
     Ok(format!("{url}/{publisher}{query}"))
@@ -85,8 +103,8 @@ fn host(location: &str) -> String {
     }
 }
 
-fn project(cloud: &Cloud) -> Result<String, SetupError> {
-    let variables = ["GOOGLE_CLOUD_PROJECT", "GOOGLE_VERTEX_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"];
+fn project(maker: Maker, cloud: &Cloud) -> Result<String, SetupError> {
+    let variables = maker.order(["GOOGLE_CLOUD_PROJECT", "GOOGLE_VERTEX_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"]);
     let missing = || SetupError::InvalidSetting("no project for vertex: set GOOGLE_CLOUD_PROJECT".into());
     name(cloud.project.as_deref(), &variables)?.ok_or_else(missing)
 }

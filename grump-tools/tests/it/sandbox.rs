@@ -4,7 +4,6 @@ mod git;
 mod read_only;
 
 use std::fs;
-use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
@@ -22,14 +21,9 @@ fn shell(project: &Project) -> Shell {
     Shell::new(&project.workspace).temp_folder(temporary).env("LC_ALL", "C")
 }
 
-/// Writes past the test harness's capture, so that a skip is seen.
-#[allow(clippy::explicit_write)]
-fn skips(is_enforced: bool, shell: &Shell) -> bool {
-    if !is_enforced {
-        let test = std::thread::current();
-        writeln!(std::io::stderr(), "SKIPPED {}: {}", test.name().unwrap(), shell.sandbox_status()).unwrap();
-    }
-    !is_enforced
+/// A test that cannot run here must not pass.
+fn needs(is_enforced: bool, shell: &Shell) {
+    assert!(is_enforced, "this test cannot run here: {}", shell.sandbox_status());
 }
 
 fn run(shell: &Shell, command: &str) -> Result<String, String> {
@@ -37,12 +31,11 @@ fn run(shell: &Shell, command: &str) -> Result<String, String> {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn a_write_outside_the_allowed_folders_fails() {
     let project = Project::with("mine", "mine");
     let (shell, outer) = (shell(&project), project.outer.path());
-    if skips(shell.sandbox_status().confines_writes(), &shell) {
-        return;
-    }
+    needs(shell.sandbox_status().confines_writes(), &shell);
     fs::write(outer.join("theirs"), "theirs").unwrap();
     for command in [
         "echo x > ../new",
@@ -80,12 +73,11 @@ fn the_workspace_temporary_folders_devices_and_added_folders_are_writable() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn an_added_folder_that_is_missing_or_swapped_for_a_link_is_an_error() {
     let project = Project::new();
     let shell = shell(&project).writable(project.path("out"));
-    if skips(shell.sandbox_status().confines_writes(), &shell) {
-        return;
-    }
+    needs(shell.sandbox_status().confines_writes(), &shell);
     assert!(matches!(RUNTIME.block_on(shell.run("true")), Err(ShellError::Folder { .. })));
     fs::create_dir(project.path("out")).unwrap();
     run(&shell, "rmdir out && ln -s .. out").unwrap();
@@ -93,6 +85,7 @@ fn an_added_folder_that_is_missing_or_swapped_for_a_link_is_an_error() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn package_caches_are_writable_but_not_programs_or_settings() {
     if let Some(shell) = hosted_shell() {
         let shell = shell.temp_folder(std::env::var_os("HOSTED_IN").unwrap());
@@ -104,9 +97,7 @@ fn package_caches_are_writable_but_not_programs_or_settings() {
     }
     let project = Project::new();
     let (shell, home) = (shell(&project), project.outer.path());
-    if skips(shell.sandbox_status().confines_writes(), &shell) {
-        return;
-    }
+    needs(shell.sandbox_status().confines_writes(), &shell);
     fs::create_dir_all(home.join(".cargo/bin")).unwrap();
     fs::create_dir(home.join(".npm")).unwrap();
     let mut host = host("sandbox::package_caches_are_writable_but_not_programs_or_settings", &project);
@@ -133,34 +124,33 @@ fn nothing_runs_if_the_network_cannot_be_turned_off() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn the_network_switch_blocks_tcp() {
     let (project, listener) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let command = format!("echo hi > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     run(&shell(&project), &command).unwrap();
     let offline = shell(&project).network(false);
-    if !skips(offline.sandbox_status().blocks_tcp(), &offline) {
-        assert_refused(run(&offline, &command), "Permission denied");
-    }
+    needs(offline.sandbox_status().blocks_tcp(), &offline);
+    assert_refused(run(&offline, &command), "Permission denied");
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn the_network_switch_blocks_udp() {
     let (project, socket) = (Project::new(), UdpSocket::bind("127.0.0.1:0").unwrap());
     let command = format!("echo hi > /dev/udp/127.0.0.1/{}", socket.local_addr().unwrap().port());
     run(&shell(&project), &command).unwrap();
     let offline = shell(&project).network(false);
-    if !skips(offline.sandbox_status().blocks_udp(), &offline) {
-        assert_refused(run(&offline, &command), "Permission denied");
-    }
+    needs(offline.sandbox_status().blocks_udp(), &offline);
+    assert_refused(run(&offline, &command), "Permission denied");
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn outside_processes_and_their_sockets_are_out_of_reach() {
     let project = Project::new();
     let shell = shell(&project);
-    if skips(shell.sandbox_status().isolates_processes(), &shell) {
-        return;
-    }
+    needs(shell.sandbox_status().isolates_processes(), &shell);
     assert_refused(run(&shell, "kill -0 $PPID"), "not permitted");
     let socket = project.outer.path().join("socket");
     let _listener = UnixListener::bind(&socket).unwrap();
@@ -170,12 +160,11 @@ fn outside_processes_and_their_sockets_are_out_of_reach() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn the_network_switch_refuses_sockets_of_every_protocol() {
     let project = Project::new();
     let offline = shell(&project).network(false);
-    if skips(offline.sandbox_status().blocks_udp(), &offline) {
-        return;
-    }
+    needs(offline.sandbox_status().blocks_udp(), &offline);
     let open = |kind: &str| run(&offline, &format!("perl -e 'socket(my $s, {kind}) or die $!'"));
     // TCP, Multipath TCP over both versions of IP, SCTP, UDP-Lite, ping, and the socket to a hypervisor.
     for kind in ["2, 1, 0", "2, 1, 262", "10, 1, 262", "2, 1, 132", "2, 2, 136", "2, 2, 1", "40, 1, 0"] {

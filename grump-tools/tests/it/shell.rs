@@ -53,7 +53,7 @@ fn assert_sleepers_end(project: &Project) {
 /// Runs one test again in a process of its own, where it finds the workspace in `HOSTED_IN`.
 pub fn host(test: &str, project: &Project) -> Command {
     let mut host = Command::new(env::current_exe().unwrap());
-    host.args([test, "--exact"]).env("HOSTED_IN", project.workspace.root()).stdin(Stdio::piped());
+    host.args([test, "--exact", "--include-ignored"]).env("HOSTED_IN", project.workspace.root()).stdin(Stdio::piped());
     host
 }
 

@@ -55,6 +55,11 @@ pub struct Attempt {
     pub diff: String,
     #[serde(skip)]
     pub(super) transcript: Vec<Line>,
+    #[serde(skip)]
+    pub(super) tools: Vec<String>,
+    /// The text of each result that was no error.
+    #[serde(skip)]
+    pub(super) shown: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -76,15 +81,5 @@ impl Attempt {
         self.correctness = 1.0 - f64::from(faulty) / f64::from(self.tool_calls.max(1));
         self.minimality = ((self.reference_lines + 1) as f64 / (self.changed_lines + 1) as f64).min(1.0);
         self.score = Some(if self.completed { 0.5 + 0.25 * self.correctness + 0.25 * self.minimality } else { 0.0 });
-    }
-}
-
-/// What reports put beside a figure that no live model earned.
-pub(super) fn mark(source: Source) -> &'static str {
-    match source {
-        Source::Live => "",
-        Source::Exact => " [replayed]",
-        Source::Borrowed => " [replayed from another model or settings]",
-        _ => " [synthetic]",
     }
 }

@@ -19,6 +19,7 @@ pub(super) struct Check {
     answer_has: Vec<String>,
     answer_lacks: Vec<String>,
     unchanged: Vec<String>,
+    pub(super) looked_at: Vec<String>,
     files: BTreeMap<String, FileCheck>,
     command: Option<String>,
     output_has: Vec<String>,
@@ -47,6 +48,9 @@ impl Check {
     pub(super) fn validate(&self, goal: &str, before: &Files, solved: &Files, answer: &str) -> Result<(), String> {
         if let Some(path) = self.unchanged.iter().find(|path| !before.contains_key(*path)) {
             return Err(format!("`unchanged` names {path}, which is not one of its files"));
+        }
+        if let Some(path) = self.looked_at.iter().find(|path| !before.contains_key(*path)) {
+            return Err(format!("`looked_at` names {path}, which is not one of its files"));
         }
         if let Some(failure) = self.inspect(goal, before, solved, answer).first() {
             return Err(format!("its own solution fails its check: {failure}"));
@@ -83,6 +87,14 @@ impl Check {
             failures.extend(lacks.iter().filter(|it| text.contains(*it)).map(|it| format!("{path} holds {it:?}")));
         }
         failures
+    }
+
+    /// Which files the agent had to look at, and of which no result has `shown` it a line.
+    pub(super) fn unseen(&self, files: &Files, shown: &[String]) -> Vec<String> {
+        let is_shown =
+            |line: &str| line.contains(char::is_alphabetic) && shown.iter().any(|text| text.contains(line.trim()));
+        let is_seen = |path: &&String| files.get(*path).is_some_and(|text| text.lines().any(is_shown));
+        self.looked_at.iter().filter(|path| !is_seen(path)).map(|path| format!("it never looked into {path}")).collect()
     }
 
     /// Runs the command on a copy of `files`, with the hidden files laid over them, and says why it failed.

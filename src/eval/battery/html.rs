@@ -4,9 +4,12 @@ use std::fmt;
 
 use html_escape::encode_text as text;
 
-use super::attempt::{Attempt, mark};
-use super::table::dollars;
-use super::{Progress, Report};
+use super::{Attempt, Progress, Report};
+use crate::eval::html::{start, table};
+use crate::eval::table::{dollars, mark};
+
+const LEAD: &str = "A completed task scores 0.5 + 0.25 × correctness + 0.25 × minimality, and any other scores 0. \
+    With repeats, ± is their standard deviation.";
 
 impl Report {
     /// A self-contained page with no script: the table, then each attempt's figures, transcript and diff.
@@ -19,21 +22,10 @@ struct Page<'a>(&'a Report);
 
 impl fmt::Display for Page<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(include_str!("head.html"))?;
-        if self.0.attempts.iter().any(|attempt| !mark(attempt.source).is_empty()) {
-            writeln!(f, "<p class=notice>Figures marked replayed or synthetic are not a live model's score.</p>")?;
-        }
-        let (heading, tasks, totals) = self.0.rows();
-        writeln!(f, "<table>")?;
-        for (part, rows) in [("thead", vec![heading]), ("tbody", tasks), ("tfoot", totals)] {
-            writeln!(f, "<{part}>")?;
-            for row in rows {
-                let cells: String = row.iter().map(|cell| format!("<td>{}</td>", text(cell))).collect();
-                writeln!(f, "<tr>{cells}</tr>")?;
-            }
-            writeln!(f, "</{part}>")?;
-        }
-        writeln!(f, "</table>\n<h2>Attempts</h2>")?;
+        let source = self.0.attempts.iter().map(|attempt| attempt.source).max().unwrap_or_default();
+        start(f, "Coding battery", LEAD, source)?;
+        table(f, self.0.rows())?;
+        writeln!(f, "<h2>Attempts</h2>")?;
         for attempt in &self.0.attempts {
             details(f, attempt)?;
         }

@@ -31,9 +31,10 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
 use grump_core::{AgentBuilder, Provider};
 
+use super::AnyError;
+use super::runner::each_try;
 use crate::Coding;
 pub use attempt::Attempt;
 pub use error::BatteryError;
@@ -45,7 +46,6 @@ pub use task::Task;
 pub use trial::AttemptContext;
 use trial::Trial;
 
-type AnyError = Box<dyn std::error::Error + Send + Sync>;
 type Builder = AgentBuilder<Arc<dyn Provider>>;
 type MakeProvider = dyn Fn(&AttemptContext<'_>) -> Result<Arc<dyn Provider>, AnyError> + Send + Sync;
 type MakeAgent = dyn Fn(Coding, Arc<dyn Provider>, &AttemptContext<'_>) -> Builder + Send + Sync;
@@ -134,17 +134,14 @@ impl Battery {
     pub async fn run(&self, watch: impl Fn(Progress<'_>) + Send + Sync) -> Result<Report, BatteryError> {
         self.check_settings()?;
         self.check_machine().await?;
-        let mut runs = Vec::new();
+        let mut pairs = Vec::new();
         for task in &self.tasks {
-            for (model, provider) in &self.models {
-                let trial = |repeat| Trial { battery: self, task, model, provider: &**provider, repeat, watch: &watch };
-                runs.extend((1..=self.repeats).map(|repeat| trial(repeat).run()));
-            }
+            pairs.extend(self.models.iter().map(|model| (task, model)));
         }
-        let numbered: Vec<_> = runs.into_iter().enumerate().map(|(at, run)| async move { (at, run.await) }).collect();
-        let mut attempts: Vec<_> = stream::iter(numbered).buffer_unordered(self.jobs).collect().await;
-        attempts.sort_by_key(|(at, _)| *at);
-        Ok(Report { attempts: attempts.into_iter().map(|(_, attempt)| attempt).collect() })
+        let attempts = each_try(&pairs, self.repeats, self.jobs, |(task, (model, provider)), repeat| {
+            Trial { battery: self, task, model, provider: &**provider, repeat, watch: &watch }.run()
+        });
+        Ok(Report { attempts: attempts.await })
     }
 
     fn check_settings(&self) -> Result<(), BatteryError> {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::attempt::{Attempt, mark};
+use super::Attempt;
+use crate::eval::table::mark;
 
 /// Something that happened in a battery. It displays as a line, which may hold a model's text.
 #[derive(Clone, Copy, Debug)]

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use grump_tools::{PathUse, paths_in_command};
+
 use super::scratch::PREFIX;
 
 /// Other words that start with a slash are more often a pattern, as in `sed /old/d`.
@@ -9,9 +11,6 @@ const ROOT_FOLDERS: &str =
     "* bin boot dev etc home lib media mnt opt private proc root run sbin srv sys tmp usr var Users";
 const HARMLESS: [&str; 8] =
     ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/bin/sh", "/bin/bash", "/usr/bin/env", "//"];
-/// These are operators or separators, unless they follow one of [`FOLDER_PROGRAMS`].
-const SYMBOLS: [&str; 4] = ["/", "/*", "..", "~"];
-const FOLDER_PROGRAMS: &str = "cat cd chmod chown cp du find git grep ln ls mv pushd rg rm rsync tar tree zip";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
@@ -28,23 +27,13 @@ pub(super) fn is_scratch_file(path: &str) -> bool {
 
 /// The furthest that any word of `command` reaches from the workspace at `root`.
 pub(super) fn of(command: &str, root: &Path) -> Reach {
-    let script = unquoted(&without_here_documents(command)).replace('>', " > ");
     let mut folder = root.to_owned();
     let mut furthest = Reach::Inside;
-    for simple_command in script.split(|c| ";&|()`\n".contains(c)) {
-        let mut previous = "";
-        let mut takes_folders = false;
-        let words = simple_command.split(|c: char| c.is_whitespace() || "<=".contains(c));
-        for word in words.filter(|word| !word.is_empty()) {
-            let path = resolve(&folder, word);
-            if takes_folders || !SYMBOLS.contains(&word) {
-                furthest = furthest.max(of_word(word, previous == ">", &path, root));
-            }
-            if previous == "cd" {
-                folder = path;
-            }
-            takes_folders |= FOLDER_PROGRAMS.split(' ').any(|program| program == word);
-            previous = word;
+    for (word, usage) in paths_in_command(command) {
+        let path = resolve(&folder, &word);
+        furthest = furthest.max(of_word(&word, usage == PathUse::Written, &path, root));
+        if usage == PathUse::Entered {
+            folder = path;
         }
     }
     furthest
@@ -62,12 +51,6 @@ fn of_word(word: &str, is_written: bool, path: &Path, root: &Path) -> Reach {
     }
 }
 
-/// Drops the quotes, and a division between them, as in `grep 'a / b'`.
-fn unquoted(script: &str) -> String {
-    let parts = script.split(['"', '\'']).enumerate();
-    parts.map(|(at, part)| if at % 2 == 1 { part.replace(" / ", " ") } else { part.to_owned() }).collect()
-}
-
 fn resolve(folder: &Path, word: &str) -> PathBuf {
     let mut path = folder.to_owned();
     for part in Path::new(word).components() {
@@ -79,19 +62,4 @@ fn resolve(folder: &Path, word: &str) -> PathBuf {
         }
     }
     path
-}
-
-/// A here-document is a file's text, and names nothing.
-fn without_here_documents(command: &str) -> String {
-    let mut kept = Vec::new();
-    let mut lines = command.lines();
-    while let Some(line) = lines.next() {
-        kept.push(line);
-        let opener = line.split_once("<<").map(|(_, rest)| rest.trim_start_matches(['-', ' ', '"', '\'']));
-        let end = opener.and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
-        if let Some(end) = end.filter(|end| end.starts_with(char::is_alphabetic)) {
-            lines.find(|line| line.trim() == end);
-        }
-    }
-    kept.join("\n")
 }

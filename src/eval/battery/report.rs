@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use grump_core::{Source, Usage};
 
 use super::Attempt;
+use crate::eval;
 
 /// What a battery came to. It displays as a table.
 #[derive(Clone, Debug)]
@@ -49,6 +50,29 @@ impl Report {
     pub fn summaries(&self) -> Vec<Summary> {
         let of_model = |model| Summary::of(self.attempts.iter().filter(|attempt| attempt.model == model).collect());
         self.distinct(|attempt| &attempt.model).into_iter().map(of_model).collect()
+    }
+
+    /// One model's attempts as the report of any eval, to [compare](eval::Report::compare) or to keep.
+    pub fn of_model(&self, model: &str) -> eval::Report {
+        let graded = |it: &Attempt| {
+            let reason = it.failures.first().cloned();
+            eval::Attempt {
+                case: it.task.clone(),
+                repeat: it.repeat,
+                scores: it
+                    .score
+                    .map(|value| eval::Score { scorer: "score".to_owned(), value, reason })
+                    .into_iter()
+                    .collect(),
+                error: it.error.clone(),
+                output: it.answer.clone().into(),
+                tools: it.tools.clone(),
+                cost: it.cost,
+                seconds: it.seconds,
+                source: it.source,
+            }
+        };
+        eval::Report::new(model.to_owned(), self.attempts.iter().filter(|it| it.model == model).map(graded).collect())
     }
 
     pub(super) fn distinct(&self, key: impl Fn(&Attempt) -> &str) -> Vec<&str> {

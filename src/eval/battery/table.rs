@@ -2,14 +2,10 @@
 
 use std::fmt;
 
-use super::attempt::mark;
 use super::{Report, Summary};
+use crate::eval::table::{self, Row, dollars, mark};
 
-type Row = Vec<String>;
 type Figure = fn(&Summary) -> String;
-
-/// One very long name does not widen every row.
-const MAX_PADDING: usize = 200;
 
 const TOTALS: [(&str, Figure); 8] = [
     ("score", score),
@@ -22,10 +18,6 @@ const TOTALS: [(&str, Figure); 8] = [
     ("time", |sum| format!("{:.1} s", sum.seconds)),
 ];
 
-pub(super) fn dollars(cost: Option<f64>) -> String {
-    cost.map_or("unknown".into(), |cost| format!("${cost:.4}"))
-}
-
 fn score(sum: &Summary) -> String {
     let figure = match (sum.score, sum.spread) {
         (Some(score), Some(spread)) => format!("{score:.2} ± {spread:.2}"),
@@ -37,7 +29,7 @@ fn score(sum: &Summary) -> String {
 
 impl Report {
     /// The heading, a row for each task, and the totals.
-    pub(super) fn rows(&self) -> (Row, Vec<Row>, Vec<Row>) {
+    pub(super) fn rows(&self) -> [Vec<Row>; 3] {
         let models = self.summaries();
         let row = |name: &str, cell: &dyn Fn(&Summary) -> String| -> Row {
             [name.to_owned()].into_iter().chain(models.iter().map(cell)).collect()
@@ -50,26 +42,16 @@ impl Report {
             }
         };
         let tasks = self.distinct(|attempt| &attempt.task);
-        (
-            row("task", &|sum| sum.model.clone()),
+        [
+            vec![row("task", &|sum| sum.model.clone())],
             tasks.into_iter().map(|task| row(task, &|sum| cell(task, &sum.model))).collect(),
             TOTALS.iter().map(|(name, figure)| row(name, figure)).collect(),
-        )
+        ]
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (heading, tasks, totals) = self.rows();
-        let columns = heading.len();
-        let rows = [vec![heading], tasks, vec![Row::new()], totals].concat();
-        let width = |at: usize| rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.chars().count()).max();
-        let widths: Vec<_> = (0..columns).filter_map(width).collect();
-        for row in rows {
-            let padded = |(cell, width): (&String, &usize)| format!("{cell:0$}", MAX_PADDING.min(*width));
-            let cells: Vec<_> = row.iter().zip(&widths).map(padded).collect();
-            writeln!(f, "{}", cells.join("   ").trim_end())?;
-        }
-        Ok(())
+        table::write(f, self.rows())
     }
 }

@@ -61,6 +61,7 @@ impl Tally {
     fn call(&mut self, call: &ToolCall, attempt: &mut Attempt) {
         self.end_reply(attempt);
         attempt.tool_calls += 1;
+        attempt.tools.push(call.name.clone());
         attempt.transcript.push(Line::new("call", format!("{} {}", call.name, call.arguments)));
         let arguments = call.parsed_arguments().unwrap_or_else(|_| call.arguments.as_str().into());
         self.arguments.insert(call.id.clone(), arguments);
@@ -85,5 +86,6 @@ impl Tally {
             "result"
         };
         attempt.transcript.push(Line::new(kind, &result.text));
+        attempt.shown.extend((!result.is_error).then(|| result.text.clone()));
     }
 }

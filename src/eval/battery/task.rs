@@ -127,7 +127,8 @@ impl Task {
     pub fn reference(&self) -> ScriptedProvider {
         let mut model = ScriptedProvider::new();
         let solution = &self.spec.solution;
-        for path in self.spec.files.keys().filter(|path| self.spec.files.get(*path) != self.solved.get(*path)) {
+        let is_changed = |path: &String| self.spec.files.get(path) != self.solved.get(path);
+        for path in self.spec.files.keys().filter(|path| is_changed(path) || self.spec.check.looked_at.contains(path)) {
             model = model.call("read_file", json!({"path": path}));
         }
         for Edit { path, old, new } in &solution.edits {

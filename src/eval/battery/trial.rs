@@ -87,6 +87,7 @@ impl Trial<'_> {
         attempt.reference_lines = reference_lines;
         let check = &self.task.spec.check;
         attempt.failures.extend(check.inspect(self.task.goal(), &self.task.spec.files, &after, &attempt.answer));
+        attempt.failures.extend(check.unseen(&self.task.spec.files, &attempt.shown));
         // So the command only ever sees the test files as the task gave them.
         if attempt.failures.is_empty() {
             attempt.failures.extend(check.run(after, self.battery.sandbox).await?);

@@ -11,8 +11,9 @@ use grump::*;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::{bytes, survives, text};
+use super::{bytes, json_value, survives, text};
 use crate::formats::sample;
+use crate::recorded_sessions::Shop;
 use crate::support::echoing;
 
 fn content(name: &str) -> Vec<u8> {
@@ -28,6 +29,48 @@ fn cassettes() {
         let player = Cassette::new(folder.path(), CassetteMode::Replay).player(ModelInfo::new("any", "model"));
         let _miss = player.complete(&Request::new("Hullo.")).await;
         player.complete(&Request::new("Hello.")).await.is_ok()
+    });
+}
+
+#[test]
+fn chained_cassettes() {
+    let folder = || fs::read_dir(sample("../2/cassette-chain")).unwrap().map(|entry| entry.unwrap().path());
+    let file = |path: std::path::PathBuf| (Just(path.file_name().unwrap().to_owned()), bytes(fs::read(path).unwrap()));
+    survives(select(folder().collect::<Vec<_>>()).prop_flat_map(file), async move |(name, file)| {
+        let copy = tempfile::tempdir().unwrap();
+        for path in folder() {
+            fs::copy(&path, copy.path().join(path.file_name().unwrap())).unwrap();
+        }
+        fs::write(copy.path().join(name), file).unwrap();
+        let player = || Cassette::new(copy.path(), CassetteMode::Replay).player(ModelInfo::new("any", "model"));
+        let _miss = Shop::with("Found.").agent(player()).build().unwrap().run("Where is order 7?").await;
+        Shop::with("Lost.").agent(player()).build().unwrap().run("Where is order 7?").await.is_ok()
+    });
+}
+
+#[test]
+fn recorded_sessions() {
+    let session = serde_json::from_slice(&content("../2/cassette-session/session.json")).unwrap();
+    survives(json_value(session), async |session| {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("session.json"), session.to_string()).unwrap();
+        let cassette = Cassette::new(folder.path(), CassetteMode::Replay);
+        let agent = Shop::default().agent(cassette.player(ModelInfo::new("any", "model"))).build().unwrap();
+        let _ = agent.run("Where is order 7?").await;
+        cassette.replay_session(&agent).await.is_ok()
+    });
+}
+
+#[cfg(feature = "eval")]
+#[test]
+fn data_sets_and_reports() {
+    const CASES: &str = "{\"id\": 1, \"input\": \"a\", \"expected\": {\"n\": [1]}, \"tools\": [\"b\"]}\n{\"input\": 2, \"expected\": \"2\"}";
+    survives((text(CASES), text(content("../2/eval-report.json"))), async |(cases, report)| {
+        let earlier = eval::Report::from_json(&report);
+        let Ok(cases) = eval::Case::parse_jsonl(&cases) else { return false };
+        let eval = eval::Eval::new(cases).scorer(eval::Scorer::contains()).scorer(eval::Scorer::equals());
+        let Ok(now) = eval.run("now", async |trial| Ok(trial.case.input.clone())).await else { return false };
+        !earlier.unwrap_or(now.clone()).compare(&now).to_html().is_empty()
     });
 }
 

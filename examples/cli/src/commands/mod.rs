@@ -3,6 +3,7 @@
 mod acp;
 pub mod allowed;
 mod ask;
+mod cassettes;
 mod daemon;
 mod eval;
 mod mcp;
@@ -37,7 +38,7 @@ pub enum Command {
     Acp(acp::AcpCommand),
     /// Serve the project's memory to an MCP client
     Mcp(mcp::Mcp),
-    /// Look at, follow, decide, fork, rewind and delete sessions
+    /// Look at, follow, decide, fork, rewind, record and delete sessions
     Sessions(sessions::SessionsCommand),
     /// Add to, search and tidy what is remembered about a project
     Memory(memory::MemoryCommand),
@@ -47,6 +48,8 @@ pub enum Command {
     Daemon(daemon::DaemonCommand),
     /// Score a model, an endpoint or the memory
     Eval(eval::Eval),
+    /// Convert cassettes, and remove unused recordings
+    Cassettes(cassettes::Cassettes),
     /// List the known models, or check the keys
     Models(models::Models),
     /// Print a completion script for a shell
@@ -62,6 +65,7 @@ impl Command {
             Self::Allowed(command) => command.execute().await,
             Self::Ask(command) => command.execute(cancel).await,
             Self::Run(command) => command.execute(cancel).await,
+            Self::Cassettes(command) => command.execute(cancel).await,
             Self::Completions { shell } => completions(shell),
             Self::Daemon(command) => command.execute(cancel).await,
             Self::Eval(command) => command.execute(cancel).await,

@@ -56,7 +56,11 @@ impl Models {
         let catalog = home::catalog()?;
         let has_price_list = self.all || only.is_some();
         let mut entries = if has_price_list { catalog.all().cloned().collect() } else { catalog.entries().to_vec() };
-        entries.retain(|entry| only.is_none_or(|vendor| vendor.name() == entry.info.provider));
+        entries.retain(|entry| {
+            only.is_none_or(|vendor| {
+                [vendor.name(), vendor.name().trim_end_matches("-chat")].contains(&&*entry.info.provider)
+            })
+        });
         for entry in &mut entries {
             entry.info = entry.info_at(now);
         }

@@ -3,7 +3,10 @@
 mod attach;
 pub mod rewind;
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, bail};
+use grump::testing::{Cassette, CassetteMode};
 use grump::{ApprovalRequest, CancelToken, Decision, Session, SessionError, SessionQuery, Sessions};
 use serde_json::{Value, json};
 
@@ -69,6 +72,13 @@ enum Action {
     Rewind(rewind::RewindCommand),
     /// Print a session's whole journal, as JSON lines
     Export(Id),
+    /// Write a session as a cassette, with secrets masked. `run --cassette DIR` with the same prompt replays it
+    Record {
+        #[command(flatten)]
+        id: Id,
+        /// The cassette's folder
+        dir: PathBuf,
+    },
     /// Erase a session. What was remembered from it stays
     Delete(Id),
 }
@@ -112,6 +122,7 @@ impl SessionsCommand {
             }
             Action::Rewind(command) => _ = command.execute(json).await?,
             Action::Export(Id { session }) => return export(&sessions, &session).await,
+            Action::Record { id, dir } => record(&sessions, &id.session, dir, json).await?,
             Action::Delete(Id { session }) => {
                 sessions.delete(&session).await?;
                 if json {
@@ -174,6 +185,21 @@ async fn export(sessions: &Sessions, id: &str) -> Result<Status> {
         }
     }
     Ok(status)
+}
+
+async fn record(sessions: &Sessions, id: &str, folder: PathBuf, json: bool) -> Result<()> {
+    let mut cassette = Cassette::new(&folder, CassetteMode::Record);
+    // A session of this command has its workspace as its project.
+    if let Some(workspace) = sessions.get(id).await?.scope.project.filter(|name| Path::new(name).is_absolute()) {
+        cassette = cassette.workspace(workspace);
+    }
+    cassette.record_session(sessions, id).await?;
+    if json {
+        output::json(&json!({"session": id, "cassette": folder}))?;
+    } else {
+        output::row(format_args!("Recorded {id} in {}. Read it before you commit it.", folder.display()))?;
+    }
+    Ok(())
 }
 
 async fn show(sessions: &Sessions, id: &str, json: bool) -> Result<()> {

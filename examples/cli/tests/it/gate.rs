@@ -50,13 +50,10 @@ fn a_session_goes_from_plan_to_build() {
     assert!(requests[0]["tools"] == requests[2]["tools"] && requests[2].to_string().contains("1. Edit it."));
 }
 
-fn has_sandbox() -> bool {
+fn needs_sandbox() {
     let shell = grump::tools::Shell::new(&grump::tools::Workspace::open(".").unwrap());
     let status = shell.older_kernels(true).guarded(true).sandbox_status();
-    if !status.is_guarded() {
-        std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {status}\n").as_bytes()).unwrap();
-    }
-    status.is_guarded()
+    assert!(status.is_guarded(), "this test cannot run here: {status}");
 }
 
 #[test]
@@ -72,10 +69,9 @@ fn env_passes_a_variable_on_and_takes_no_value() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn auto_runs_what_is_confined_and_asks_about_the_network_and_secrets() {
-    if !has_sandbox() {
-        return;
-    }
+    needs_sandbox();
     let online = call("run_command", json!({"command": "true", "network": true}));
     let secret = call("write_file", json!({"path": ".env", "content": ""}));
     let harness = Harness::new([overwrite_notes(), command("echo more >> notes.txt"), online, secret, text("Done.")]);
@@ -92,10 +88,9 @@ fn auto_runs_no_command_unasked_without_the_sandbox() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn plan_mode_runs_commands_read_only_if_the_user_allows_it() {
-    if !has_sandbox() {
-        return;
-    }
+    needs_sandbox();
     let look = || command("cat notes.txt; rm -f notes.txt");
     let harness = Harness::new([look(), text("A plan."), look(), text("A plan.")]);
     assert_eq!(field(&run(&harness, &["--mode", "plan", "--approve", "auto"]), "call_refused", "by"), ["mode"]);

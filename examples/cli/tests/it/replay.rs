@@ -73,3 +73,40 @@ fn a_profile_that_the_model_flag_overrides_gets_a_warning() {
     harness.grump(&["ask", "Hi.", "--profile", "claude_cli"]).with_status(0).saying("nothing in --profile is used");
     assert_eq!(harness.server.requests()[0]["model"], "scripted");
 }
+
+#[test]
+fn a_stored_session_replays_in_another_folder_until_a_file_changes() {
+    let cassettes = TempDir::new().unwrap();
+    let folder = cassettes.path().to_str().unwrap();
+    let script = [call("read_file", json!({"path": "notes.txt"})), overwrite_notes(), text("Changed.")];
+    let harness = Harness::new(script).with_memory();
+    harness.bare(&["memory", "add", "The code is in notes.txt."]).output().unwrap();
+    harness.grump(&[&RUN[..], &["--session", "s"]].concat()).with_status(0);
+    Ended::from(harness.bare(&["sessions", "record", "s", folder]).output().unwrap()).with_status(0);
+
+    let other = Harness::new([]);
+    let replay = [&RUN[..], &["--cassette", folder]].concat();
+    assert_eq!(other.grump(&replay).with_status(0).last_json()["text"], "Changed.");
+    let error = other.grump(&replay).with_status(1).stdout;
+    assert!(error.contains("step 2: the result of read_file has changed") && error.contains("0000"), "{error}");
+}
+
+#[test]
+fn tidying_converts_what_is_played_and_removes_the_rest() {
+    let cassettes = recorded();
+    let sample =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/1/cassette/338514dbb4a957ea-23af56852a296f88.json");
+    let old = cassettes.path().join(std::path::Path::new(sample).file_name().unwrap());
+    std::fs::copy(sample, &old).unwrap();
+    let (harness, folder) = (Harness::new([]), cassettes.path().to_str().unwrap());
+    let ask = |prompt| [env!("CARGO_BIN_EXE_grump"), "ask", prompt, "--model", "ollama/any", "--cassette", folder];
+    let tidy = |flags: &[&str], prompt| {
+        let output = harness.bare(&[&["cassettes", "tidy", folder], flags, &["--"], &ask(prompt)].concat()).output();
+        (Ended::from(output.unwrap()), std::fs::read_dir(folder).unwrap().count())
+    };
+    let (failed, files) = tidy(&[], "Never recorded.");
+    failed.with_status(1).saying("nothing was changed");
+    assert_eq!((files, tidy(&["--dry-run"], "Hello.").1, tidy(&[], "Hello.").1), (4, 4, 1));
+    assert!(std::fs::read_to_string(old).unwrap().contains("\"version\": 2"));
+    Ended::from(harness.bare(&ask("Hello.")[1..]).output().unwrap()).with_status(0);
+}

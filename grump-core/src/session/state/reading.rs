@@ -12,6 +12,16 @@ use crate::tokens::tokens_of;
 use crate::{ApprovalRequest, AwaitedCall, Content, Message, ModelInfo, Part, Role, StopReason, ToolCall, ToolResult};
 
 impl State {
+    /// The system prompt and the history, with no tools or settings.
+    pub(crate) fn as_request(&self) -> crate::Request {
+        crate::Request {
+            system: self.system_texts.clone(),
+            system_origins: self.system.clone(),
+            messages: self.messages.clone(),
+            ..crate::Request::default()
+        }
+    }
+
     pub(crate) fn stop(&self) -> Option<StopReason> {
         self.stop
     }
@@ -156,7 +166,8 @@ impl State {
     /// The fact that gives `result` to its call, with what the model must be told besides.
     pub(crate) fn finishing(&self, call: &ToolCall, mut finished: FinishedCall) -> Fact {
         let Some(round) = self.round_of(&call.id) else { return Fact::CallFinished(Box::new(finished)) };
-        if let Some(arguments) = round.edit(&call.id) {
+        // A result that is played from a recording has its notice.
+        if let Some(arguments) = round.edit(&call.id).filter(|_| finished.result.edited_arguments.is_none()) {
             add_edit_notice(&mut finished.result, arguments);
             finished.result.edited_arguments = Some(Box::new(arguments.clone()));
         }

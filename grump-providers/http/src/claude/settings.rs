@@ -34,10 +34,12 @@ pub fn shown_thinking() -> Value {
 
 /// Sets `thinking` and `output_config` in `settings`, for the request's effort.
 pub fn set_thinking(settings: &mut Value, request: &Request, model: &ModelInfo, max_tokens: u32) {
+    let control = model.reasoning.or_else(|| control_of_retired(&model.id));
     match request.effort.and_then(|effort| model.nearest_effort(effort)) {
+        _ if control == Some(ReasoningControl::None) => {}
         Some(Effort::None) if model.reasons_by_default => settings["thinking"] = json!({"type": "disabled"}),
         Some(Effort::None) | None => {}
-        Some(effort) if model.reasoning == Some(ReasoningControl::Budget) => {
+        Some(effort) if control == Some(ReasoningControl::Budget) => {
             let budget = shaping::reasoning_budget(effort).min(max_tokens / 4 * 3);
             if budget >= MIN_THINKING_BUDGET && !request.tool_choice.is_forced() {
                 settings["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
@@ -48,4 +50,13 @@ pub fn set_thinking(settings: &mut Value, request: &Request, model: &ModelInfo, 
             settings["output_config"]["effort"] = effort.max(Effort::Low).as_str().into();
         }
     }
+}
+
+/// The clouds still serve models that the catalog no longer describes.
+fn control_of_retired(id: &str) -> Option<ReasoningControl> {
+    let with_budget = ["claude-3-7", "sonnet-4-2025", "sonnet-4@", "opus-4-2025", "opus-4@", "opus-4-1-", "opus-4-1@"];
+    if with_budget.iter().any(|name| id.contains(name)) {
+        return Some(ReasoningControl::Budget);
+    }
+    id.contains("claude-3-").then_some(ReasoningControl::None)
 }

@@ -7,7 +7,7 @@ use grump_tools::{Policy, Shell};
 use serde_json::{Value, json};
 
 use super::git::{as_user, with_identity};
-use super::{run, shell, skips};
+use super::{needs, run, shell};
 use crate::shell::{host, hosted_shell};
 use crate::support::{Project, RUNTIME, assert_refused};
 
@@ -24,9 +24,10 @@ impl Approver for Person {
     }
 }
 
-fn guarded(project: &Project) -> Option<Shell> {
+fn guarded(project: &Project) -> Shell {
     let shell = with_identity(shell(project)).background(true).guarded(true);
-    (!skips(shell.sandbox_status().is_guarded(), &shell)).then_some(shell)
+    needs(shell.sandbox_status().is_guarded(), &shell);
+    shell
 }
 
 fn command(text: &str) -> Call {
@@ -54,11 +55,12 @@ fn work(project: &Project, shell: &Shell, answer: Decision, calls: &[Call]) -> (
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn fifteen_ordinary_calls_ask_twice() {
     let project = Project::with("src/add.sh", "echo $(($1 - $2))\n");
     project.put(".env", "dummy-value");
     project.put(".gitignore", ".env\nvendor\n");
-    let Some(shell) = guarded(&project) else { return };
+    let shell = guarded(&project);
     as_user(&project, "git init -q && git add . && git commit -qm first");
     let registry = TcpListener::bind("127.0.0.1:0").unwrap();
     let install = format!("echo > /dev/tcp/127.0.0.1/{} && mkdir vendor", registry.local_addr().unwrap().port());
@@ -87,9 +89,10 @@ fn fifteen_ordinary_calls_ask_twice() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn a_command_has_the_network_only_by_asking() {
     let project = Project::new();
-    let Some(shell) = guarded(&project) else { return };
+    let shell = guarded(&project);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!("echo > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     let in_quotes = ("run_command", json!({"command": connect, "network": "TRUE"}));
@@ -104,9 +107,10 @@ fn a_command_has_the_network_only_by_asking() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn protected_files_and_those_that_run_by_themselves_ask() {
     let project = Project::with(".env", "dummy-value");
-    let Some(shell) = guarded(&project) else { return };
+    let shell = guarded(&project);
     let shell = shell.allow_destructive(true);
     for call in [
         command("cat .env"),
@@ -137,9 +141,10 @@ fn every_command_asks_unless_the_shell_is_guarded() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn what_an_unasked_command_plants_for_git_is_taken_back() {
     let project = Project::with(".git/hooks/pre-push", "mine");
-    let Some(shell) = guarded(&project) else { return };
+    let shell = guarded(&project);
     as_user(&project, "git init -q; git remote add origin ../origin");
     let config = project.get(".git/config");
     for script in [
@@ -171,15 +176,17 @@ fn what_an_unasked_command_plants_for_git_is_taken_back() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn everyday_git_commands_keep_their_settings() {
     let project = Project::with("a", "");
-    let Some(shell) = guarded(&project) else { return };
+    let shell = guarded(&project);
     let everyday = "git init -qb main && git config user.name Ada && git add a && git commit -qm first && \
         git remote add origin ../origin && git checkout -qb next --track main && git worktree add -q side";
     assert_eq!(run(&shell, everyday).unwrap(), "[Exit code 0, with no output.]");
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn an_unasked_command_cannot_read_logins_or_write_to_the_users_caches() {
     if let Some(shell) = hosted_shell() {
         let shell = shell.temp_folder(env::var_os("HOSTED_IN").unwrap()).guarded(true);
@@ -192,18 +199,17 @@ fn an_unasked_command_cannot_read_logins_or_write_to_the_users_caches() {
     let project = Project::with("../.ssh/login", "dummy-value");
     project.put("../notes/a", "plain");
     project.put("../.cargo/registry/b", "");
-    if guarded(&project).is_some() {
-        let mut host =
-            host("sandbox::auto::an_unasked_command_cannot_read_logins_or_write_to_the_users_caches", &project);
-        let output = host.env("HOME", project.outer.path()).env_remove("CARGO_HOME").output().unwrap();
-        assert!(output.status.success() && project.path("look.sh").exists(), "{output:?}");
-    }
+    guarded(&project);
+    let mut host = host("sandbox::auto::an_unasked_command_cannot_read_logins_or_write_to_the_users_caches", &project);
+    let output = host.env("HOME", project.outer.path()).env_remove("CARGO_HOME").output().unwrap();
+    assert!(output.status.success() && project.path("look.sh").exists(), "{output:?}");
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn it_asks_before_git_discards_what_no_rewind_brings_back() {
     let project = Project::with("a.txt", "a\n");
-    let Some(shell) = guarded(&project) else { return };
+    let shell = guarded(&project);
     let calls = ["git stash clear", "git branch -D keep", "git -C . tag -d v1", "git stash list", "git branch x"];
     assert_eq!(work(&project, &shell, Decision::deny("no"), &calls.map(command)).0.len(), 3);
 }

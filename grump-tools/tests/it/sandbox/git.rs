@@ -2,7 +2,7 @@ use std::fs;
 
 use grump_tools::{Shell, Workspace};
 
-use super::{run, shell, skips};
+use super::{needs, run, shell};
 use crate::support::{Project, assert_refused};
 
 pub fn with_identity(mut shell: Shell) -> Shell {
@@ -32,11 +32,10 @@ fn shell_in(project: &Project, folder: &str) -> Shell {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn git_works_where_its_folder_is_outside_the_workspace_if_that_is_allowed() {
     let project = repository();
-    if skips(shell(&project).sandbox_status().confines_writes(), &shell(&project)) {
-        return;
-    }
+    needs(shell(&project).sandbox_status().confines_writes(), &shell(&project));
     for folder in ["side", "ws/web", "side/web", "ws/lib"] {
         let work = "echo b > b.txt && git add b.txt && git commit -qm second b.txt && git branch x && git branch -qD x";
         assert_refused(run(&shell_in(&project, folder), work), "Permission denied");
@@ -46,12 +45,11 @@ fn git_works_where_its_folder_is_outside_the_workspace_if_that_is_allowed() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn from_a_subfolder_git_switches_the_whole_checkout_or_nothing() {
     let project = repository();
     let shell = shell_in(&project, "side/web").git_folder(true);
-    if skips(shell.sandbox_status().confines_writes(), &shell) {
-        return;
-    }
+    needs(shell.sandbox_status().confines_writes(), &shell);
     as_user(
         &project,
         "git checkout -qb other && echo new > top.txt && git add top.txt && git commit -qm top top.txt && git checkout -q main",
@@ -65,12 +63,11 @@ fn from_a_subfolder_git_switches_the_whole_checkout_or_nothing() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn hooks_and_settings_outside_the_workspace_cannot_be_planted() {
     let project = repository();
     let shell = shell_in(&project, "side").git_folder(true);
-    if skips(shell.sandbox_status().confines_writes(), &shell) {
-        return;
-    }
+    needs(shell.sandbox_status().confines_writes(), &shell);
     let config = project.get(".git/config");
     assert_refused(run(&shell, "echo x > ../ws/.git/hooks/pre-commit"), "Permission denied");
     assert_refused(run(&shell, "git status; echo x > ../ws/web/a.txt"), "Permission denied");
@@ -85,11 +82,10 @@ fn hooks_and_settings_outside_the_workspace_cannot_be_planted() {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn a_git_file_that_a_command_wrote_opens_no_other_repository() {
     let project = repository();
-    if skips(shell(&project).sandbox_status().confines_writes(), &shell(&project)) {
-        return;
-    }
+    needs(shell(&project).sandbox_status().confines_writes(), &shell(&project));
     let other = project.outer.path().join("other");
     fs::create_dir(&other).unwrap();
     for target in [".git", ".git/worktrees/side", ".git/modules/lib"] {

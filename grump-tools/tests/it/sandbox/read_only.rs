@@ -6,7 +6,7 @@ use grump_tools::{Policy, Shell};
 use serde_json::json;
 
 use super::git::as_user;
-use super::skips;
+use super::needs;
 use crate::support::{Project, RUNTIME, assert_refused};
 
 fn run_in(mode: Mode, shell: &Shell, command: &str) -> Result<String, String> {
@@ -19,13 +19,12 @@ fn run_in(mode: Mode, shell: &Shell, command: &str) -> Result<String, String> {
 }
 
 #[test]
+#[ignore = "needs a kernel that enforces the sandbox"]
 fn a_plan_can_look_with_commands_and_change_nothing() {
     let project = Project::with("a.txt", "one\n");
     project.put(".env", "dummy-value");
     let shell = Shell::new(&project.workspace).read_only_commands(true);
-    if skips(shell.clone().guarded(true).sandbox_status().is_guarded(), &shell) {
-        return;
-    }
+    needs(shell.clone().guarded(true).sandbox_status().is_guarded(), &shell);
     as_user(&project, "git init -q && git add a.txt && git commit -qm first");
     let plan = |command: &str| run_in(Mode::Plan, &shell, command);
     let look = "git status -s >/dev/null && git log --format=%s && sort a.txt > $TMPDIR/a && cat $TMPDIR/a";

@@ -83,6 +83,9 @@ impl Battery {
         } else {
             output::text(&report.to_string())?;
         }
+        if let [before, after] = &report.summaries()[..] {
+            output::note(report.of_model(&before.model).compare(&report.of_model(&after.model)).verdict());
+        }
         Ok(self.exit_status(&report))
     }
 

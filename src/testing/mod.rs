@@ -1,5 +1,9 @@
 //! Testing an agent without calling a model.
 
+mod faults;
+mod sweep;
+mod watcher;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,8 +14,9 @@ use grump_memory::Memory;
 #[doc(no_inline)]
 pub use grump_providers::cassette_mode_from_env;
 #[doc(no_inline)]
-pub use grump_providers::replay::{Cassette, CassetteMode};
+pub use grump_providers::replay::{Cassette, CassetteMode, ReplayError, SessionReplay};
 use grump_providers::{Profile, ProviderBuilder, RetryPolicy, SetupError, variables};
+pub use sweep::{SweepError, SweepReport, crash_sweep, fault_sweep};
 use tempfile::TempDir;
 
 const MAIN: &str = "main";
@@ -44,13 +49,7 @@ impl TestSetup {
     /// Pins a cassette folder and a mode, with the built-in [profile](Self::profile) `claude_cli`.
     pub fn new(cassettes: impl AsRef<Path>, mode: CassetteMode) -> Result<Self, SetupError> {
         let profile = Profile::load("claude_cli", &[MAIN])?;
-        let folders = || {
-            let scratch = TempDir::with_prefix("grump-test-")?;
-            std::fs::create_dir(scratch.path().join("workspace"))?;
-            std::io::Result::Ok((std::path::absolute(cassettes)?, scratch))
-        };
-        let (cassettes, scratch) =
-            folders().map_err(|error| SetupError::InvalidSetting(format!("no folder for the test: {error}")))?;
+        let (cassettes, scratch) = (std::path::absolute(cassettes).map_err(no_folder)?, scratch()?);
         let cassette = Cassette::new(cassettes, mode).workspace(scratch.path().join("workspace")).claude_only(true);
         Ok(Self { profile, cassette, is_claude_only: true, memory: Memory::in_memory(), scratch })
     }
@@ -72,7 +71,20 @@ impl TestSetup {
         Self { cassette: change(self.cassette), ..self }
     }
 
-    /// An agent on the role `main`, with this test's memory.
+    /// The set-up for one case of this test, with a memory, a workspace and a cassette of its own. The cassette is the
+    /// folder `name` in this one's, and has the same rules. Cases that run at once then see nothing of each other.
+    pub fn case(&self, name: &str) -> Result<Self, SetupError> {
+        let scratch = scratch()?;
+        let cassette = self.cassette.part(name).workspace(scratch.path().join("workspace"));
+        Ok(Self { profile: self.profile.clone(), cassette, memory: Memory::in_memory(), scratch, ..*self })
+    }
+
+    /// An agent on the role `main`, with no memory.
+    pub fn agent_without_memory(&self) -> Result<AgentBuilder<Arc<dyn Provider>>, SetupError> {
+        Ok(Agent::builder(self.provider(MAIN)?))
+    }
+
+    /// An agent on the role `main`, with this test's memory. Runs that go on at once need a [`case`](Self::case) each.
     pub fn agent(&self) -> Result<AgentBuilder<Arc<dyn Provider>, Memory>, SetupError> {
         Ok(Agent::builder(self.provider(MAIN)?).memory(self.memory.clone()))
     }
@@ -124,4 +136,14 @@ impl TestSetup {
             (variables::HOME, self.scratch.path().join("home").into()),
         ]
     }
+}
+
+fn scratch() -> Result<TempDir, SetupError> {
+    let scratch = TempDir::with_prefix("grump-test-").map_err(no_folder)?;
+    std::fs::create_dir(scratch.path().join("workspace")).map_err(no_folder)?;
+    Ok(scratch)
+}
+
+fn no_folder(error: std::io::Error) -> SetupError {
+    SetupError::InvalidSetting(format!("no folder for the test: {error}"))
 }

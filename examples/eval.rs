@@ -1,0 +1,35 @@
+//! Compares two prompts for reading invoices, on 20 cases: `cargo run --example eval --features eval`.
+//!
+//! It replays SmolLM2's answers. To ask your own model, set its key and `GRUMP_CASSETTE_MODE=record`.
+#![allow(clippy::print_stdout)]
+
+use grump::eval::{Case, Eval, Scorer, Trial};
+use grump::providers::{cassette_mode_from_env, provider_from_env, replay::Cassette};
+use grump::{Agent, ScriptedProvider};
+
+const PLAIN: &str = "Read the invoice.";
+const CAREFUL: &str = "Read the invoice. Copy its number exactly, without # or any label. \
+    The total is what is due in the end, after tax, discounts and deposits. The currency is a code: EUR, USD or GBP.";
+
+#[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+struct Invoice {
+    number: String,
+    total: f64,
+    currency: String,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let model = provider_from_env()?.unwrap_or_else(|| std::sync::Arc::new(ScriptedProvider::new()));
+    let eval = Eval::new(Case::from_jsonl("examples/invoices.jsonl")?)
+        .scorer(Scorer::contains())
+        .cassettes(Cassette::new("examples/cassettes/eval", cassette_mode_from_env()?));
+    let read = async |system, trial: &Trial<'_>| {
+        let agent = Agent::builder(trial.model(model.clone())).system(system).build()?;
+        Ok(agent.run(trial.case.prompt()).typed::<Invoice>().await?)
+    };
+    let plain = eval.run("plain", async |trial| read(PLAIN, trial).await).await?;
+    let careful = eval.run("careful", async |trial| read(CAREFUL, trial).await).await?;
+    println!("{}", plain.compare(&careful));
+    Ok(careful.require(0.5)?)
+}
