@@ -1,11 +1,10 @@
 //! Compares two prompts for reading invoices, on 20 cases: `cargo run --example eval --features eval`.
 //!
-//! It replays SmolLM2's answers. To ask your own model, set its key and `GRUMP_CASSETTE_MODE=record`.
+//! It replays SmolLM2's answers. To ask another model, name it and set `GRUMP_CASSETTE_MODE=record`.
 #![allow(clippy::print_stdout)]
 
 use grump::eval::{Case, Eval, Scorer, Trial};
-use grump::providers::{cassette_mode_from_env, provider_from_env, replay::Cassette};
-use grump::{Agent, ScriptedProvider};
+use grump::providers::{ProviderBuilder, cassette_mode_from_env, replay::Cassette};
 
 const PLAIN: &str = "Read the invoice.";
 const CAREFUL: &str = "Read the invoice. Copy its number exactly, without # or any label. \
@@ -20,12 +19,12 @@ struct Invoice {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let model = provider_from_env()?.unwrap_or_else(|| std::sync::Arc::new(ScriptedProvider::new()));
+    let model = ProviderBuilder::new(std::env::args().nth(1).unwrap_or("llama.cpp/smollm2".into()));
     let eval = Eval::new(Case::from_jsonl("examples/invoices.jsonl")?)
         .scorer(Scorer::contains())
         .cassettes(Cassette::new("examples/cassettes/eval", cassette_mode_from_env()?));
     let read = async |system, trial: &Trial<'_>| {
-        let agent = Agent::builder(trial.model(model.clone())).system(system).build()?;
+        let agent = grump::Agent::builder(trial.model(&model)?).system(system).build()?;
         Ok(agent.run(trial.case.prompt()).typed::<Invoice>().await?)
     };
     let plain = eval.run("plain", async |trial| read(PLAIN, trial).await).await?;

@@ -82,6 +82,11 @@ mod manual {
     #[cfg(feature = "eval")]
     #[doc = include_str!("../docs/evals.md")]
     struct Evals;
+    #[cfg(feature = "eval")]
+    #[doc = include_str!("../docs/benchmarks.md")]
+    struct Benchmarks;
+    #[doc = include_str!("../docs/regressions.md")]
+    struct Regressions;
     #[doc = include_str!("../docs/memory.md")]
     struct Memory;
     #[doc = include_str!("../docs/messages.md")]

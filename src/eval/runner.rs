@@ -28,7 +28,7 @@ type Watch = dyn Fn(Progress<'_>) + Send + Sync;
 /// let eval = Eval::new(cases).scorer(Scorer::contains());
 ///
 /// let report = eval.run("scripted", async |trial| {
-///     let agent = Agent::builder(trial.model(model.clone())).build()?;
+///     let agent = Agent::builder(trial.model_on(model.clone())).build()?;
 ///     Ok(agent.run(trial.case.prompt()).await?)
 /// });
 /// assert_eq!(report.await?.score(), Some(0.5));

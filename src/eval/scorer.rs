@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use grump_core::{Provider, schema_problem};
+use grump_providers::{ProviderBuilder, SetupError};
 use serde_json::Value;
 
 use super::case::text_of;
@@ -12,6 +13,7 @@ use super::{Answer, AnyError, Case, Score, Trial, judge};
 
 /// A figure from 0 to 1, and why it is not 1.
 pub(super) type Grade = (f64, Option<String>);
+type Judge = dyn Fn(&Trial<'_>) -> Result<Arc<dyn Provider>, SetupError> + Send + Sync;
 type Rule = dyn Fn(&Case, &Answer) -> Result<Grade, AnyError> + Send + Sync;
 
 /// Grades an answer from 0 to 1. One that lacks what it needs, such as an expected answer, makes the attempt an error.
@@ -22,7 +24,7 @@ pub struct Scorer {
 
 enum Kind {
     Rule(Box<Rule>),
-    Judge { model: Arc<dyn Provider>, rubric: String },
+    Judge { model: Box<Judge>, rubric: String },
 }
 
 impl Scorer {
@@ -107,8 +109,18 @@ impl Scorer {
 
     /// `model` says whether the answer meets `rubric`. It sees the input, the output and any expected answer. Its calls
     /// go through the eval's cassettes and count towards its cost limit.
-    pub fn judge(model: impl Provider + 'static, rubric: impl Into<String>) -> Self {
-        Self { name: "judge".to_owned(), kind: Kind::Judge { model: Arc::new(model), rubric: rubric.into() } }
+    pub fn judge(model: ProviderBuilder, rubric: impl Into<String>) -> Self {
+        Self::judged(Box::new(move |trial| trial.model(&model)), rubric.into())
+    }
+
+    /// The same as [`judge`](Self::judge), on a provider of your own.
+    pub fn judge_on(provider: impl Provider + 'static, rubric: impl Into<String>) -> Self {
+        let provider = Arc::new(provider);
+        Self::judged(Box::new(move |trial| Ok(trial.model_on(provider.clone()))), rubric.into())
+    }
+
+    fn judged(model: Box<Judge>, rubric: String) -> Self {
+        Self { name: "judge".to_owned(), kind: Kind::Judge { model, rubric } }
     }
 
     /// Gives it another name in reports.
@@ -127,9 +139,7 @@ impl Scorer {
     pub(super) async fn score(&self, trial: &Trial<'_>, answer: &Answer) -> Result<Score, AnyError> {
         let (value, reason) = match &self.kind {
             Kind::Rule(rule) => rule(trial.case, answer)?,
-            Kind::Judge { model, rubric } => {
-                judge::grade(trial.model(model.clone()), rubric, trial.case, answer).await?
-            }
+            Kind::Judge { model, rubric } => judge::grade(model(trial)?, rubric, trial.case, answer).await?,
         };
         if !(0.0..=1.0).contains(&value) {
             return Err(format!("it gave {value}, and a score is from 0 to 1").into());

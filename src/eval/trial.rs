@@ -6,6 +6,7 @@ use futures::StreamExt;
 use grump_core::{ModelInfo, Provider, ProviderError, ProviderErrorKind, Request, Response, ResponseStream};
 use grump_core::{Source, StreamEvent, async_trait};
 use grump_providers::replay::Cassette;
+use grump_providers::{ProviderBuilder, SetupError};
 
 use super::{Answer, Case};
 
@@ -22,8 +23,15 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// `provider` through this try's own cassette, if the eval has any, and under its cost limit. Build the agent on this.
-    pub fn model(&self, provider: impl Provider + 'static) -> Arc<dyn Provider> {
+    /// A model through this try's own cassette, if the eval has any, and under its cost limit. Build the agent on this.
+    /// A replay needs no key.
+    pub fn model(&self, model: &ProviderBuilder) -> Result<Arc<dyn Provider>, SetupError> {
+        let provider = self.cassette.iter().cloned().fold(model.clone(), ProviderBuilder::cassette).build()?;
+        Ok(Arc::new(Metered { provider, meter: self.meter.clone() }))
+    }
+
+    /// The same as [`model`](Self::model), for a provider of your own.
+    pub fn model_on(&self, provider: impl Provider + 'static) -> Arc<dyn Provider> {
         let provider: Arc<dyn Provider> = match &self.cassette {
             Some(cassette) => Arc::new(cassette.wrap(provider)),
             None => Arc::new(provider),

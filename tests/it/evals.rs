@@ -25,7 +25,7 @@ fn echo() -> ScriptedProvider {
 }
 
 async fn ask(trial: &Trial<'_>, model: impl Provider + 'static) -> Answered<RunReport> {
-    Ok(Agent::builder(trial.model(model)).build()?.run(trial.case.prompt()).await?)
+    Ok(Agent::builder(trial.model_on(model)).build()?.run(trial.case.prompt()).await?)
 }
 
 async fn graded(scorer: Scorer, case: Case, output: Value) -> Option<f64> {
@@ -63,7 +63,7 @@ async fn tools_and_cost_are_graded_from_the_run() {
     let report = Eval::new(cases).scorer(Scorer::tools());
     let report = report.run("run", async |trial| {
         let model = ScriptedProvider::new().call("status", json!({"id": 1})).text("Here.");
-        Ok(Shop::default().agent(trial.model(model)).build()?.run(trial.case.prompt()).await?)
+        Ok(Shop::default().agent(trial.model_on(model)).build()?.run(trial.case.prompt()).await?)
     });
     assert_eq!(report.await.unwrap().attempts.iter().map(|it| it.score().unwrap()).collect::<Vec<_>>(), [1.0, 0.0]);
 
@@ -81,7 +81,7 @@ async fn a_judge_sees_the_rubric_and_a_verdict_that_cannot_be_read_is_an_error()
     });
     for (output, score) in [("Please.", Some(1.0)), ("Now!", Some(0.0)), ("?", None)] {
         assert_eq!(
-            graded(Scorer::judge(judge.clone(), "It is polite."), Case::new("a", "b"), output.into()).await,
+            graded(Scorer::judge_on(judge.clone(), "It is polite."), Case::new("a", "b"), output.into()).await,
             score
         );
     }
@@ -103,7 +103,7 @@ async fn an_error_or_a_panic_is_never_a_zero_or_a_pass() {
 
     let comparison = good.compare(&bad);
     assert_eq!((comparison.difference, comparison.cases[1].after), (Some(0.0), None));
-    assert!(comparison.to_string().contains("on 2 of 4 cases") && comparison.to_string().contains("1.00   error"));
+    assert!(comparison.to_string().contains("on 2 of 4 cases") && comparison.to_string().contains(" error\n"));
     assert_eq!(serde_json::from_str::<Value>(&comparison.to_json()).unwrap()["cases"][0]["after"], Value::Null);
     assert!(!bad.to_string().contains('\u{1b}'));
     for page in [comparison.to_html(), bad.to_html()] {

@@ -23,7 +23,9 @@ pub fn paths_in_command(command: &str) -> Vec<(String, PathUse)> {
     for command in script.commands.iter().filter(|command| !command.is_transparent) {
         let usage = if listed("cd pushd", &command.program()) { PathUse::Entered } else { PathUse::Named };
         command.words.iter().take(1).for_each(|program| add(program, PathUse::Named));
-        possible_paths(command).for_each(|word| add(word, usage));
+        let delimiter = command.arguments().windows(2).find(|pair| pair[0].text == "-d" && command.program() == "cut");
+        let is_path = |word: &&Word| delimiter.is_none_or(|pair| !std::ptr::eq(*word, &pair[1]));
+        possible_paths(command).filter(is_path).for_each(|word| add(word, usage));
     }
     script.reads.iter().for_each(|word| add(word, PathUse::Named));
     script.writes.iter().for_each(|word| add(word, PathUse::Written));

@@ -23,6 +23,8 @@ pub struct Typing {
     notices: Receiver<Notice>,
     /// Dropping this lets the question begin.
     waiting_question: Option<Sender<()>>,
+    /// Dropping this lets the run go on after it.
+    ended_question: Option<Sender<()>>,
     is_in_question: bool,
 }
 
@@ -47,6 +49,7 @@ impl Typing {
             is_at_end: false,
             notices,
             waiting_question: None,
+            ended_question: None,
             is_in_question: false,
         }
     }
@@ -62,6 +65,7 @@ impl Typing {
         if let Some(message) = self.non_answers.pop_front() {
             return Some(message);
         }
+        self.ended_question = None;
         if !self.is_in_question && self.read() {
             return None;
         }
@@ -109,11 +113,12 @@ impl Typing {
             match notice {
                 Notice::Waiting(question) => self.waiting_question = Some(question),
                 Notice::Typed(text) => self.keep(&text),
-                Notice::Over if self.is_in_question => {
-                    self.is_in_question = false;
-                    take_terminal();
+                Notice::Over(question) => {
+                    self.ended_question = Some(question);
+                    if std::mem::take(&mut self.is_in_question) {
+                        take_terminal();
+                    }
                 }
-                Notice::Over => {}
             }
         }
     }

@@ -25,7 +25,8 @@ pub enum Notice {
     Waiting(Sender<()>),
     /// The user typed something that was no answer.
     Typed(String),
-    Over,
+    /// It is answered. The run waits until this is dropped, so that what was typed goes with its next step.
+    Over(Sender<()>),
 }
 
 pub async fn kept_rules(home: &Home, project: &Project) -> KeptRules {
@@ -57,18 +58,22 @@ fn tell(notice: Notice) -> bool {
     shared().listener.as_ref().is_some_and(|listener| listener.send(notice).is_ok())
 }
 
+fn tell_and_wait(notice: fn(Sender<()>) -> Notice) {
+    let (waiting, released) = channel();
+    tell(notice(waiting));
+    // Nothing is ever sent: this ends when the sender is dropped.
+    let _ = released.recv();
+}
+
 struct Host;
 
 impl TerminalHost for Host {
     fn pause(&self) {
-        let (waiting, released) = channel();
-        tell(Notice::Waiting(waiting));
-        // Nothing is ever sent: this ends when the sender is dropped.
-        let _ = released.recv();
+        tell_and_wait(Notice::Waiting);
     }
 
     fn resume(&self) {
-        tell(Notice::Over);
+        tell_and_wait(Notice::Over);
     }
 
     fn shown(&self, request: &ApprovalRequest) {
