@@ -87,6 +87,11 @@ mod manual {
     struct Benchmarks;
     #[doc = include_str!("../docs/regressions.md")]
     struct Regressions;
+    #[cfg(feature = "web")]
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../docs/from-rig.md")]
+    struct FromRig;
     #[doc = include_str!("../docs/memory.md")]
     struct Memory;
     #[doc = include_str!("../docs/messages.md")]

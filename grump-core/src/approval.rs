@@ -1,8 +1,7 @@
 //! The gate that every mutating call passes.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +26,7 @@ use crate::{Effect, Scope};
 /// }
 /// ```
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Approver: Send + Sync {
     /// Decides one call. A panic counts as a refusal, and the future is dropped if the run is cancelled.
     async fn review(&self, request: &ApprovalRequest) -> Decision;
@@ -40,22 +40,6 @@ pub trait Approver: Send + Sync {
         self.review(request).await
     }
 }
-
-macro_rules! forward_approver {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: Approver + ?Sized> Approver for $pointer<T> {
-            async fn review(&self, request: &ApprovalRequest) -> Decision {
-                (**self).review(request).await
-            }
-
-            async fn review_edit(&self, request: &ApprovalRequest) -> Decision {
-                (**self).review_edit(request).await
-            }
-        }
-    )*};
-}
-forward_approver!(Arc, Box);
 
 /// A call that waits for a decision. Its arguments have passed the tool's own check, unless it names a `problem`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,8 +1,7 @@
 //! Turning text into vectors.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 
 use crate::{ModelInfo, ProviderError, Source, Usage};
@@ -27,6 +26,7 @@ use crate::{ModelInfo, ProviderError, Source, Usage};
 /// }
 /// ```
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Embedder: Send + Sync {
     /// The model, with its [`dimensions`](ModelInfo::dimensions) if they are known. Vectors from different
     /// [names](ModelInfo::name) cannot be compared.
@@ -35,22 +35,6 @@ pub trait Embedder: Send + Sync {
     /// One vector for each text, in order. There may be any number of texts: the embedder does its own batching.
     async fn embed(&self, texts: &[String], kind: TextKind) -> Result<Embeddings, ProviderError>;
 }
-
-macro_rules! forward_embedder {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: Embedder + ?Sized> Embedder for $pointer<T> {
-            fn info(&self) -> &ModelInfo {
-                (**self).info()
-            }
-
-            async fn embed(&self, texts: &[String], kind: TextKind) -> Result<Embeddings, ProviderError> {
-                (**self).embed(texts, kind).await
-            }
-        }
-    )*};
-}
-forward_embedder!(Arc, Box);
 
 impl std::fmt::Debug for dyn Embedder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use futures::FutureExt;
 
 use crate::tool::CallerState;
@@ -32,6 +33,7 @@ pub type HookError = Box<dyn std::error::Error + Send + Sync>;
 /// }
 /// ```
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Hook: Send + Sync {
     /// May change this one request, which leaves the session as it is. An error fails the run, which can be resumed.
     ///
@@ -63,30 +65,6 @@ pub trait Hook: Send + Sync {
         Ok(())
     }
 }
-
-macro_rules! forward_hook {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: Hook + ?Sized> Hook for $pointer<T> {
-            async fn before_model(&self, request: &mut Request, cx: &HookContext) -> Result<(), HookError> {
-                (**self).before_model(request, cx).await
-            }
-
-            async fn after_model(&self, response: &mut Response, cx: &HookContext) -> Result<(), HookError> {
-                (**self).after_model(response, cx).await
-            }
-
-            async fn before_tool(&self, call: &ToolCall, cx: &HookContext) -> Result<(), HookError> {
-                (**self).before_tool(call, cx).await
-            }
-
-            async fn after_tool(&self, call: &ToolCall, result: &mut ToolResult, cx: &HookContext) -> Result<(), HookError> {
-                (**self).after_tool(call, result, cx).await
-            }
-        }
-    )*};
-}
-forward_hook!(Arc, Box);
 
 /// The view of a run that hooks, toolsets and computed instructions get. The default belongs to no run, for calling a hook in a test.
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use regex_lite::{Captures, Regex};
 
-const MASK: &str = "[secret]";
+pub(crate) const MASK: &str = "[secret]";
 /// A mask can change how its neighbours read, so text is read again until it settles.
 const MAX_PASSES: usize = 8;
 

@@ -32,6 +32,7 @@ mod postgres;
 mod record;
 mod sessions;
 mod sqlite_file;
+mod sqlite_group;
 #[cfg(target_os = "linux")]
 mod sqlite_guard;
 mod terms;

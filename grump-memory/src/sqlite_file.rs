@@ -2,15 +2,18 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures::future::{Either, select};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use tokio::runtime::Handle;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::{JoinError, spawn_blocking};
 
 use crate::files::{create_private_folder, private_file};
+use crate::sqlite_group::Group;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Emptying the log keeps writers out while it waits for readers, so it hardly waits.
@@ -76,6 +79,7 @@ impl Cause {
 pub(crate) struct Database {
     path: Arc<Path>,
     connection: Arc<Mutex<Open>>,
+    group: Arc<Group>,
 }
 
 impl Database {
@@ -95,7 +99,11 @@ impl Database {
                 connection,
                 log_holds_erased_text: false,
             };
-            Ok(Self { path: path.into(), connection: Arc::new(Mutex::new(Open(Some(connected)))) })
+            Ok(Self {
+                path: path.into(),
+                connection: Arc::new(Mutex::new(Open(Some(connected)))),
+                group: Arc::default(),
+            })
         })
         .await
     }
@@ -113,6 +121,38 @@ impl Database {
         self.run_erasing(false, job).await
     }
 
+    /// Runs `work` in a transaction that it may share with others, and gives its result once that is committed.
+    /// Writes keep their order. One whose future is dropped never starts, or ends before the next.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, DatabaseError> {
+        let (_waiting, result) = self.group.add(work);
+        // Whoever gets the connection commits for all that wait by then.
+        let turn = match select(result, pin!(self.connection.clone().lock_owned())).await {
+            Either::Left((result, _)) => Ok(result),
+            Either::Right(turn) => Err(turn),
+        };
+        let result = match turn {
+            Ok(result) => result,
+            Err((open, result)) => {
+                let group = self.group.clone();
+                let flush = move |connection: &mut Connection| {
+                    group.flush(connection);
+                    Ok(())
+                };
+                self.run_on(open, false, flush).await?;
+                result.await
+            }
+        };
+        let cause = match result {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => error.into(),
+            Err(_) => io::Error::other("the write was cut short").into(),
+        };
+        Err(DatabaseError { path: self.path.to_path_buf(), cause })
+    }
+
     /// Deleting overwrites a row, but not the stale copies that SQLite leaves when it moves rows between pages.
     pub(crate) async fn rewrite(&self) -> Result<(), DatabaseError> {
         self.run_erasing(true, |connection| connection.execute_batch("VACUUM")).await
@@ -125,7 +165,15 @@ impl Database {
         erases: bool,
         job: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, DatabaseError> {
-        let mut open = self.connection.clone().lock_owned().await;
+        self.run_on(self.connection.clone().lock_owned().await, erases, job).await
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        mut open: OwnedMutexGuard<Open>,
+        erases: bool,
+        job: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, DatabaseError> {
         off_runtime(&self.path, move || {
             let open = open.0.as_mut().ok_or_else(|| io::Error::other("the database is closed"))?;
             let result = job(&mut open.connection)?;

@@ -109,7 +109,12 @@ impl Comparison {
     pub fn verdict(&self) -> String {
         let Some(difference) = self.difference else { return "No case has a score in both runs.".to_owned() };
         let compared = self.cases.iter().filter_map(CaseChange::change).count();
+        let is_lopsided = self.cases.iter().any(|case| case.before.is_some() != case.after.is_some());
+        let (before, after) = (self.before.errors(), self.after.errors());
         let sureness = match self.interval {
+            _ if is_lopsided && before + after > 0 => {
+                format!("that proves nothing, since the first run has {before} errors and the second {after}")
+            }
             Some((low, high)) if low > 0.0 => format!("95% interval {low:+.2} to {high:+.2}: better"),
             Some((low, high)) if high < 0.0 => format!("95% interval {low:+.2} to {high:+.2}: worse"),
             Some((low, high)) => format!("95% interval {low:+.2} to {high:+.2}: this may be chance"),

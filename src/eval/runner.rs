@@ -141,7 +141,7 @@ impl Eval {
         let filled = AssertUnwindSafe(self.fill(&mut attempt, trial, answer)).catch_unwind().await;
         let error = match filled {
             Ok(Ok(())) => return attempt,
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => with_causes(&*error),
             Err(panic) => {
                 let message =
                     panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(|text| &**text));
@@ -192,6 +192,17 @@ impl Eval {
             Err(EvalError::Setting(format!("there is more than one {what} {name:?}; give each a name of its own")))
         })
     }
+}
+
+/// Many errors repeat their cause themselves.
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }
 
 /// Tries each item `repeats` times, `jobs` at once. The results are by item, and then by repeat.

@@ -58,11 +58,7 @@ impl Scorer {
         Self::rule("contains", |case, answer| {
             let expected = expected(case)?;
             let output = read_like(expected, &answer.output);
-            let text = text_of(&output).to_lowercase();
-            let holds = |item: &Value| match &output {
-                Value::Array(items) => items.iter().any(|other| is_equal(item, other)),
-                _ => text.contains(&text_of(item).to_lowercase()),
-            };
+            let holds = |item: &Value| holds(&output, item);
             let found: Vec<(String, bool)> = match expected {
                 Value::Object(fields) => {
                     let has = |name, field| output.get(name).is_some_and(|other| is_equal(field, other));
@@ -101,7 +97,7 @@ impl Scorer {
 
     /// The answer cost at most this many US dollars.
     pub fn max_cost(usd: f64) -> Self {
-        Self::rule("cost", move |_, answer| {
+        Self::rule("max_cost", move |_, answer| {
             let cost = answer.cost.ok_or("the cost is unknown; add the model's price to the catalog")?;
             Ok(passed_if(cost <= usd, || format!("cost ${cost:.4}")))
         })
@@ -166,6 +162,17 @@ fn passed_if(is_passed: bool, why_not: impl FnOnce() -> String) -> Grade {
 fn read_like(expected: &Value, output: &Value) -> Value {
     let json = output.as_str().filter(|_| !expected.is_string()).and_then(|text| serde_json::from_str(text).ok());
     json.unwrap_or_else(|| output.clone())
+}
+
+/// Texts are looked for in the values, and not in the names of fields.
+fn holds(output: &Value, item: &Value) -> bool {
+    match output {
+        _ if is_equal(output, item) => true,
+        Value::Array(items) => items.iter().any(|inner| holds(inner, item)),
+        Value::Object(fields) => fields.values().any(|inner| holds(inner, item)),
+        Value::String(text) => text.to_lowercase().contains(&text_of(item).to_lowercase()),
+        other => text_of(other) == text_of(item),
+    }
 }
 
 fn is_equal(a: &Value, b: &Value) -> bool {

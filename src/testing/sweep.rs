@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::future::{Either, select};
-use grump_core::{AgentError, Entry, ProviderErrorKind, Run, RunError, RunReport, SessionError, SessionStore};
+use grump_core::{AgentError, Entry, Outcome, ProviderErrorKind, Run, RunError, RunReport, SessionError, SessionStore};
 
 use super::faults::FAULTS;
 use super::watcher::{Mishap, Watcher};
@@ -27,6 +27,8 @@ pub struct SweepReport {
     /// How many of them could not be played to the end, since a cassette or a script had no reply to what the mishap
     /// left. They were checked up to there.
     pub unanswered: usize,
+    /// How many mutating calls the run makes with no mishap. With none, no trial could have repeated one.
+    pub writes: usize,
 }
 
 /// Why a sweep failed. Each `mishap` says where the run was cut off.
@@ -53,6 +55,11 @@ pub enum SweepError {
         "the agent has no session store, so it would lose all of a run that is cut off; give it one with `sessions`"
     )]
     NoStore,
+    /// The run pauses, so what it waits for would never be tried.
+    #[error(
+        "the run pauses before a call; for the sweep, give it an approver that decides and tools that answer at once"
+    )]
+    Pauses,
     /// The function that makes the run failed, or the store could not be read.
     #[error("the sweep could not go on: {0}")]
     Setup(AnyError),
@@ -112,10 +119,14 @@ async fn sweep(
     let calm = Watcher::new(Mishap::None);
     let run = make().await.map_err(SweepError::Setup)?;
     run.session_store().ok_or(SweepError::NoStore)?;
-    run.probed(calm.clone()).await.map_err(|error| SweepError::Failed { mishap: Mishap::None.to_string(), error })?;
+    let ended = run.probed(calm.clone()).await;
+    let ended = ended.map_err(|error| SweepError::Failed { mishap: Mishap::None.to_string(), error })?;
+    if ended.outcome == Outcome::Paused {
+        return Err(SweepError::Pauses);
+    }
     let usual = calm.seen().mutations.clone();
 
-    let mut report = SweepReport::default();
+    let mut report = SweepReport { writes: usual.values().sum(), ..SweepReport::default() };
     for mishap in mishaps(&calm) {
         let run = make().await.map_err(SweepError::Setup)?;
         let is_answered = trial(run, mishap, &usual).await?;

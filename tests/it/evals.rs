@@ -44,6 +44,7 @@ async fn each_rule_passes_fails_and_errs() {
         (Scorer::equals(), Case::new("a", "b"), json!(null), None),
         (Scorer::contains(), case(json!(["oslo", "Lima"])), json!("In Oslo."), Some(0.5)),
         (Scorer::contains(), case(json!({"n": 7, "m": 2})), json!({"n": 7, "m": 20, "k": 0}), Some(0.5)),
+        (Scorer::contains(), case(json!(["oslo", "total"])), json!({"total": ["Oslo, Norway"]}), Some(0.5)),
         (Scorer::contains(), case(json!("")), json!("Anything."), None),
         (schema(), case(json!(1)), json!(r#"{"n": 1}"#), Some(1.0)),
         (schema(), case(json!(1)), json!("prose"), Some(0.0)),
@@ -103,7 +104,10 @@ async fn an_error_or_a_panic_is_never_a_zero_or_a_pass() {
 
     let comparison = good.compare(&bad);
     assert_eq!((comparison.difference, comparison.cases[1].after), (Some(0.0), None));
-    assert!(comparison.to_string().contains("on 2 of 4 cases") && comparison.to_string().contains(" error\n"));
+    assert!(
+        comparison.to_string().contains("2 of 4 cases; that proves nothing")
+            && comparison.to_string().contains(" error\n")
+    );
     assert_eq!(serde_json::from_str::<Value>(&comparison.to_json()).unwrap()["cases"][0]["after"], Value::Null);
     assert!(!bad.to_string().contains('\u{1b}'));
     for page in [comparison.to_html(), bad.to_html()] {

@@ -121,7 +121,7 @@ async fn a_change_in_the_agent_names_its_step() {
     let base = || Agent::builder(no_model()).system("Help the customer.");
     let changes = [
         (base().system("Rhyme.").tool(shop.status().read_only()).tool(shop.refund()), 1, "Rhyme."),
-        (base().tool(shop.refund()), 2, "the result of status has changed"),
+        (base().tool(shop.refund()), 2, r#"it fails now: There is no tool named "status""#),
         (base().tool(shop.status()).tool(shop.refund()), 2, "status asks for approval now"),
         (base().tool(shop.status().read_only()).tool(shop.refund().read_only()), 4, "would run unasked now"),
         (base().tool(shop.status().read_only()).tool(shop.refund()).max_steps(1), 2, "at the step limit"),
@@ -147,6 +147,28 @@ async fn secrets_are_masked_and_the_session_still_replays() {
 }
 
 #[tokio::test]
+async fn a_masked_id_or_number_is_gone_and_a_waiting_call_must_wait_again() {
+    let model = no_model().call("refund", order(987_654_321));
+    let agent =
+        Shop::default().agent(model).approver(Decision::Defer).sessions(InMemorySessions::new()).build().unwrap();
+    let pending = agent.run("Refund it.").session("user-17/chat").await.unwrap().pending;
+    let (folder, sessions) = (TempDir::new().unwrap(), agent.sessions().unwrap());
+    let cassette = Cassette::new(folder.path(), CassetteMode::Replay).secret("user-17").secret("987654321");
+    cassette.record_session(&sessions, "user-17/chat").await.unwrap();
+    let saved = fs::read_to_string(folder.path().join("session.json")).unwrap();
+    assert!(!saved.contains("user-17") && !saved.contains("987654321"), "{saved}");
+
+    assert_eq!(cassette.replay_session(&agent).await.unwrap()[0].outcome, Outcome::Paused);
+    let without_tools = Agent::builder(no_model()).system("Help the customer.").build().unwrap();
+    assert!(difference(cassette.replay_session(&without_tools).await.unwrap_err()).1.contains("no tool named"));
+
+    sessions.decide(&pending[0], Decision::Allow).await.unwrap();
+    assert_eq!(sessions.try_approver("user-17/chat", &Decision::Defer).await.unwrap(), []);
+    assert_eq!(sessions.try_approver("user-17/chat", &AllowAll).await.unwrap()[0].then, Decision::Defer);
+    assert!(cassette.secret("2").record_session(&sessions, "user-17/chat").await.is_err());
+}
+
+#[tokio::test]
 async fn it_also_answers_as_a_plain_cassette() {
     let (_folder, cassette) = recorded(support_session("Lost.").await).await;
     let ask = async |status| {
@@ -164,7 +186,7 @@ async fn waiting_edits_late_results_and_sub_agents_replay() {
         let clerk = shop.agent(model.clone()).build().unwrap();
         let slow = tool("ship", "Ships.", async |_: Order, _| Ok(ToolOutput::later())).read_only();
         let agent = shop.agent(model).tool(slow).agent_tool("clerk", "Does paperwork.", clerk).keep_waiting_calls(true);
-        agent.approver(Says(|_| Decision::Defer)).sessions(InMemorySessions::new()).build().unwrap()
+        agent.approver(Decision::Defer).sessions(InMemorySessions::new()).build().unwrap()
     };
     let model = no_model().call("refund", order(1)).text("Still waiting.").text("Refunded.");
     let model = model.call("ship", order(2)).call("clerk", json!({"task": "Refund 3."}));

@@ -23,9 +23,15 @@ async fn a_sound_agent_passes_both_on_sqlite() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteSessions::open(folder.path().join("sessions.db")).await.unwrap();
     let crashes = crash_sweep(async || Ok(run(refunds(), store.clone()))).await.unwrap();
-    assert_eq!((crashes.trials, crashes.unanswered), (2 * 12, 0));
+    assert_eq!((crashes.trials, crashes.unanswered, crashes.writes), (2 * 12, 0, 2));
     let faults = fault_sweep(async || Ok(run(refunds(), store.clone()))).await.unwrap();
     assert_eq!((faults.trials, faults.unanswered), (3 * 9, 0));
+}
+
+#[tokio::test]
+async fn a_run_that_pauses_is_refused() {
+    let swept = crash_sweep(async || Ok(run(refunds(), InMemorySessions::new()).approver(Decision::Defer))).await;
+    assert!(matches!(swept, Err(SweepError::Pauses)));
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ use super::toolbox::{Slot, SlotKind, Toolbox};
 use crate::hook::Hooks;
 use crate::prompts::INTERRUPTED;
 use crate::schema::{self, Verdict};
+use crate::secrets::MASK;
 use crate::session::round::Target;
 use crate::session::{FinishedCall, Refusal, Round};
 use crate::tool::{MAX_DEPTH, check_shape, depth};
@@ -128,7 +129,9 @@ impl Job<'_> {
     /// A built-in tool checks its own arguments, and forgives a small model a number in quotes.
     fn check_schema(&self) -> Result<(), ToolError> {
         let spec = self.slot.tool.spec();
-        if spec.is_built_in() {
+        // A recording's mask need not fit what it stands for.
+        let is_masked = self.jobs.harness.script.is_some() && self.call.arguments.contains(MASK);
+        if spec.is_built_in() || is_masked {
             return Ok(());
         }
         match (schema::check(&spec.parameters, spec.written, &self.args), &self.cx.outbox) {

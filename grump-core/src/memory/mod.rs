@@ -11,9 +11,8 @@ mod scope;
 mod tidying;
 mod tools;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 
 pub(crate) use access::MemoryAccess;
 pub(crate) use block::{Block, shown_in};
@@ -57,6 +56,7 @@ pub(crate) use tools::{is_plain_fact, memory_tools};
 /// }
 /// ```
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait MemoryStore: Send + Sync {
     /// Stores a memory and gives its id.
     async fn remember(&self, memory: NewMemory) -> Result<String, MemoryError>;
@@ -83,34 +83,6 @@ pub trait MemoryStore: Send + Sync {
         }
     }
 }
-
-macro_rules! forward_memory_store {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: MemoryStore + ?Sized> MemoryStore for $pointer<T> {
-            async fn remember(&self, memory: NewMemory) -> Result<String, MemoryError> {
-                (**self).remember(memory).await
-            }
-
-            async fn recall(&self, query: &RecallQuery) -> Result<Vec<Recalled>, MemoryError> {
-                (**self).recall(query).await
-            }
-
-            async fn forget(&self, scope: &Scope, id: &str) -> Result<bool, MemoryError> {
-                (**self).forget(scope, id).await
-            }
-
-            async fn consolidate(&self, options: &ConsolidateOptions) -> Result<ConsolidationReport, MemoryError> {
-                (**self).consolidate(options).await
-            }
-
-            async fn remember_run(&self, run: &FinishedRun) -> Result<(), MemoryError> {
-                (**self).remember_run(run).await
-            }
-        }
-    )*};
-}
-forward_memory_store!(Arc, Box);
 
 /// A failure of a [`MemoryStore`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -11,9 +11,8 @@ mod scripted;
 mod sendable;
 mod tools;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use futures::StreamExt;
 
 pub use error::{ProviderError, ProviderErrorKind, Rejection};
@@ -46,6 +45,7 @@ pub use tools::{ParseProviderToolError, ProviderCall, ProviderResult, ProviderTo
 /// }
 /// ```
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Provider: Send + Sync {
     /// The model that answers.
     fn info(&self) -> &ModelInfo;
@@ -66,26 +66,6 @@ pub trait Provider: Send + Sync {
         Err(ProviderError::unfinished())
     }
 }
-
-macro_rules! forward_provider {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: Provider + ?Sized> Provider for $pointer<T> {
-            fn info(&self) -> &ModelInfo {
-                (**self).info()
-            }
-
-            async fn stream(&self, request: &Request) -> Result<ResponseStream, ProviderError> {
-                (**self).stream(request).await
-            }
-
-            async fn complete(&self, request: &Request) -> Result<Response, ProviderError> {
-                (**self).complete(request).await
-            }
-        }
-    )*};
-}
-forward_provider!(Arc, Box);
 
 impl std::fmt::Debug for dyn Provider {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

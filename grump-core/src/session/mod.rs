@@ -24,9 +24,9 @@ mod trial;
 mod view;
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 
 pub use awaited::AwaitedCall;
@@ -81,6 +81,7 @@ pub(crate) fn check_session_id(id: &str) -> Result<(), &'static str> {
 /// A store treats an [`Entry`] as text: it keeps [`Entry::encode`] and gives back [`Entry::decode`]. Test yours with
 /// [`check_sessions`](crate::conformance::check_sessions).
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait SessionStore: Send + Sync {
     /// A session's entries in order, or none if there is no such session. It needs no claim.
     async fn load(&self, session: &str) -> Result<Vec<Entry>, SessionError>;
@@ -165,50 +166,6 @@ impl<T: Claim + ?Sized> Claim for Box<T> {
         (**self).append(entry).await
     }
 }
-
-macro_rules! forward_session_store {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: SessionStore + ?Sized> SessionStore for $pointer<T> {
-            async fn load(&self, session: &str) -> Result<Vec<Entry>, SessionError> {
-                (**self).load(session).await
-            }
-
-            async fn claim(&self, session: &str) -> Result<Box<dyn Claim>, SessionError> {
-                (**self).claim(session).await
-            }
-
-            async fn is_claimed(&self, session: &str) -> Result<bool, SessionError> {
-                (**self).is_claimed(session).await
-            }
-
-            async fn list(&self) -> Result<Vec<ListedSession>, SessionError> {
-                (**self).list().await
-            }
-
-            async fn delete(&self, session: &str) -> Result<(), SessionError> {
-                (**self).delete(session).await
-            }
-
-            async fn load_after(&self, session: &str, count: usize) -> Result<Vec<Entry>, SessionError> {
-                (**self).load_after(session, count).await
-            }
-
-            async fn load_each(&self, session: &str) -> Result<Vec<Result<Entry, SessionError>>, SessionError> {
-                (**self).load_each(session).await
-            }
-
-            async fn summaries(&self, query: &SessionQuery) -> Result<Vec<SessionSummary>, SessionError> {
-                (**self).summaries(query).await
-            }
-
-            async fn scrub(&self) -> Result<(), SessionError> {
-                (**self).scrub().await
-            }
-        }
-    )*};
-}
-forward_session_store!(Arc, Box);
 
 /// Why a session cannot be read or written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use crate::{ApprovalRequest, Approver, Decision, SessionError, Sessions};
 pub struct ChangedDecision {
     /// The call, with the preview that it had then.
     pub request: ApprovalRequest,
-    /// What was decided. It is [`Decision::Defer`] if nobody ever decided.
+    /// What the approver said then. For a call that it deferred, this is not what a person decided later.
     pub then: Decision,
     /// What the approver says now.
     pub now: Decision,
@@ -49,12 +49,11 @@ impl Sessions {
     }
 }
 
-/// The last word on each call that was asked about, in the order of asking.
+/// The first word on each call that was asked about, in the order of asking.
 fn decisions(session: &str, entries: &[Entry]) -> Vec<(ApprovalRequest, Decision)> {
     let scope = entries.iter().find_map(Entry::scope).cloned().unwrap_or_default();
     let mut calls = HashMap::new();
-    let mut places = HashMap::new();
-    let mut decisions: Vec<(ApprovalRequest, Decision)> = Vec::new();
+    let mut decisions = Vec::new();
     for entry in entries {
         let (call_id, effect, preview, decision) = match &entry.fact {
             Fact::Reply(reply) => {
@@ -65,18 +64,14 @@ fn decisions(session: &str, entries: &[Entry]) -> Vec<(ApprovalRequest, Decision
             Fact::Decided { call_id, decision, preview, effect } => (call_id, *effect, preview, decision),
             _ => continue,
         };
-        let Some(call) = calls.get(call_id) else { continue };
-        let place = *places.entry(call_id).or_insert_with(|| {
-            let arguments = call.parsed_arguments().unwrap_or_default();
-            let mut request = ApprovalRequest::new(&call.name, arguments, preview.clone());
-            request.session = session.to_owned();
-            request.call_id = call_id.clone();
-            request.effect = effect.unwrap_or(request.effect);
-            request.scope = scope.clone();
-            decisions.push((request, Decision::Defer));
-            decisions.len() - 1
-        });
-        decisions[place].1 = decision.clone();
+        let Some(call) = calls.remove(call_id) else { continue };
+        let mut request =
+            ApprovalRequest::new(&call.name, call.parsed_arguments().unwrap_or_default(), preview.clone());
+        request.session = session.to_owned();
+        request.call_id.clone_from(call_id);
+        request.effect = effect.unwrap_or(request.effect);
+        request.scope = scope.clone();
+        decisions.push((request, decision.clone()));
     }
     decisions
 }

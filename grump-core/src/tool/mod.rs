@@ -17,9 +17,9 @@ mod typed;
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -67,6 +67,7 @@ use crate::schema::Written;
 /// }
 /// ```
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Tool: Send + Sync {
     /// What the model is told about the tool.
     fn spec(&self) -> &ToolSpec;
@@ -96,34 +97,6 @@ pub trait Tool: Send + Sync {
     /// Does the work. `args` is a JSON object. The future is dropped if the run is cancelled.
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError>;
 }
-
-macro_rules! forward_tool {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: Tool + ?Sized> Tool for $pointer<T> {
-            fn spec(&self) -> &ToolSpec {
-                (**self).spec()
-            }
-
-            fn effect(&self, args: &Value) -> Effect {
-                (**self).effect(args)
-            }
-
-            fn read_only_effect(&self, args: &Value) -> Effect {
-                (**self).read_only_effect(args)
-            }
-
-            async fn prepare(&self, args: &Value, cx: &ToolContext) -> Result<Preview, ToolError> {
-                (**self).prepare(args, cx).await
-            }
-
-            async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-                (**self).call(args, cx).await
-            }
-        }
-    )*};
-}
-forward_tool!(Arc, Box);
 
 impl fmt::Debug for dyn Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

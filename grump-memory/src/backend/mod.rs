@@ -10,8 +10,8 @@ mod sqlite;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
+use auto_impl::auto_impl;
 use grump_core::{MemoryError, Scope, Timestamp, async_trait};
 pub use in_memory::InMemoryBackend;
 pub use sqlite::SqliteBackend;
@@ -23,6 +23,7 @@ pub use crate::record::Record;
 /// A record is stored as [`Record::encode`] and indexed by what its methods give. Only [live](Record::is_live) records
 /// take part in [`search`](Self::search) and [`known_keys`](Self::known_keys).
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Backend: Send + Sync {
     /// Makes all of the changes, or none and gives `false` if any record is not as its change expects.
     /// No two changes are to the same record.
@@ -61,50 +62,6 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 }
-
-macro_rules! forward_backend {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: Backend + ?Sized> Backend for $pointer<T> {
-            async fn commit(&self, changes: Vec<Change>) -> Result<bool, MemoryError> {
-                (**self).commit(changes).await
-            }
-
-            async fn read(&self, scope: &Scope, select: Select) -> Result<Vec<Record>, MemoryError> {
-                (**self).read(scope, select).await
-            }
-
-            async fn search(&self, search: Search) -> Result<Candidates, MemoryError> {
-                (**self).search(search).await
-            }
-
-            async fn known_keys(&self, scopes: &[Scope], keys: &[String]) -> Result<Vec<bool>, MemoryError> {
-                (**self).known_keys(scopes, keys).await
-            }
-
-            async fn scopes(&self) -> Result<Vec<Scope>, MemoryError> {
-                (**self).scopes().await
-            }
-
-            async fn vectors(&self, scope: &Scope) -> Result<HashMap<String, Vec<f32>>, MemoryError> {
-                (**self).vectors(scope).await
-            }
-
-            async fn damaged(&self, scope: &Scope) -> Result<Vec<String>, MemoryError> {
-                (**self).damaged(scope).await
-            }
-
-            async fn erase_damaged(&self, scope: &Scope, names: &[String]) -> Result<(), MemoryError> {
-                (**self).erase_damaged(scope, names).await
-            }
-
-            async fn scrub(&self) -> Result<(), MemoryError> {
-                (**self).scrub().await
-            }
-        }
-    )*};
-}
-forward_backend!(Arc, Box);
 
 /// One record's addition, replacement or erasure.
 #[derive(Clone, Debug)]
@@ -160,12 +117,14 @@ pub struct Search {
     pub limit: usize,
     /// How many turns of context to take on each side.
     pub reach: u64,
+    /// A backend may stop counting a key once more records than this have it, and leave it out of the match.
+    pub(crate) max_holders: Option<u64>,
 }
 
 impl Search {
     /// By keys alone, with no context.
     pub(crate) fn by_keys(scopes: Vec<Scope>, keys: Vec<String>, limit: usize) -> Self {
-        Self { scopes, keys, vector: None, period: None, limit, reach: 0 }
+        Self { scopes, keys, vector: None, period: None, limit, reach: 0, max_holders: None }
     }
 }
 

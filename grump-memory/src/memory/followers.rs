@@ -42,7 +42,8 @@ impl Memory {
             return Ok(());
         }
         let keys = Vec::from_iter(keys);
-        let found = self.backend.search(Search::by_keys(asked.scope.visible(), keys.clone(), CANDIDATES)).await?;
+        let search = Search::by_keys(asked.scope.visible(), keys.clone(), CANDIDATES);
+        let found = self.backend.search(Search { max_holders: Some(MAX_HOLDERS), ..search }).await?;
         let holders: HashMap<&str, u64> = keys.iter().map(String::as_str).zip(found.frequencies).collect();
         let candidates: Vec<_> = found.records.into_iter().map(|(record, _)| record).filter(is_fact).collect();
         let mut brought = Vec::new();

@@ -37,6 +37,7 @@ impl Memory {
             period: query.period.clone(),
             limit: (asked.budget / SHORT_MEMORY_TOKENS).clamp(*CANDIDATES.start(), *CANDIDATES.end()),
             reach: dialogue::REACH,
+            max_holders: None,
         };
         let found = self.backend.search(search).await?;
         let (question, settings) = (asked.clone(), self.settings.clone());

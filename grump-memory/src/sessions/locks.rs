@@ -14,20 +14,21 @@ use crate::files::{create_private_folder, private_file};
 
 const GATE: &str = "gate";
 const EXTENSION: &str = "lock";
-/// Free files are deleted on the first claim and then this often, since each sweep visits the held ones too.
+/// Free files are deleted on the first claim and then this often, or less often if more than that are held.
 const CLAIMS_PER_SWEEP: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct LockFolder {
     path: PathBuf,
-    claims: AtomicUsize,
+    /// It changes only behind the gate.
+    claims_until_sweep: AtomicUsize,
 }
 
 impl LockFolder {
     pub(super) fn beside(database: &Path) -> Self {
         let mut path = database.as_os_str().to_owned();
         path.push("-locks");
-        Self { path: path.into(), claims: AtomicUsize::new(0) }
+        Self { path: path.into(), claims_until_sweep: AtomicUsize::new(0) }
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -38,9 +39,11 @@ impl LockFolder {
     pub(super) fn try_lock(&self, session: &str) -> io::Result<Option<Lock>> {
         create_private_folder(&self.path)?;
         let _gate = Lock::wait_for(&self.path.join(GATE))?;
-        if self.claims.fetch_add(1, Ordering::Relaxed).is_multiple_of(CLAIMS_PER_SWEEP) {
-            self.sweep();
-        }
+        let left = match self.claims_until_sweep.load(Ordering::Relaxed) {
+            0 => self.sweep().max(CLAIMS_PER_SWEEP),
+            left => left,
+        };
+        self.claims_until_sweep.store(left - 1, Ordering::Relaxed);
         Lock::try_take(&self.file_of(session))
     }
 
@@ -59,14 +62,15 @@ impl LockFolder {
         self.path.join(format!("{:x}.{EXTENSION}", Sha256::digest(session)))
     }
 
-    /// A file that cannot be deleted does no harm, and the next sweep tries again.
-    fn sweep(&self) {
+    /// Says how many files are left. One that cannot be deleted does no harm, and the next sweep tries again.
+    fn sweep(&self) -> usize {
         let paths = fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut left = 0;
         for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)) {
-            if Lock::try_take(&path).is_ok_and(|lock| lock.is_some()) {
-                let _ = fs::remove_file(&path);
-            }
+            let is_free = Lock::try_take(&path).is_ok_and(|lock| lock.is_some());
+            left += usize::from(!is_free || fs::remove_file(&path).is_err());
         }
+        left
     }
 }
 

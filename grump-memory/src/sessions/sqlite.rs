@@ -46,7 +46,7 @@ static FORMAT: Format = Format {
 
 /// Keeps sessions in a SQLite file, which several processes on one machine may share.
 ///
-/// An entry is synced to disk before its append returns. A claim is a file lock in the folder `<path>-locks`, freed
+/// An entry is synced to disk before its append returns, and runs that append at once share the sync. A claim is a file lock in the folder `<path>-locks`, freed
 /// when the claim is dropped or its process dies. Free lock files are deleted from time to time.
 ///
 /// ```
@@ -65,6 +65,8 @@ static FORMAT: Format = Format {
 pub struct SqliteSessions {
     database: Database,
     locks: Arc<LockFolder>,
+    /// Claims wait for the folder's gate here, and not on a thread each.
+    locking: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl SqliteSessions {
@@ -76,12 +78,13 @@ impl SqliteSessions {
     /// [`Memory`](crate::Memory), is refused and left as it is.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, SessionError> {
         let database = Database::open(path.as_ref(), &FORMAT).await?;
-        Ok(Self { locks: Arc::new(LockFolder::beside(database.path())), database })
+        Ok(Self { locks: Arc::new(LockFolder::beside(database.path())), locking: Arc::default(), database })
     }
 
     async fn lock(&self, session: &str) -> Result<Lock, SessionError> {
         let locks = self.locks.clone();
         let id = session.to_owned();
+        let _turn = self.locking.lock().await;
         let lock = off_runtime(self.locks.path(), move || Ok(locks.try_lock(&id)?)).await?;
         lock.ok_or_else(|| SessionError::Busy(session.to_owned()))
     }
@@ -165,19 +168,14 @@ impl SessionStore for SqliteSessions {
     }
 
     async fn claim(&self, session: &str) -> Result<Box<dyn Claim>, SessionError> {
-        let lock = self.lock(session).await?;
+        let lock = Arc::new(self.lock(session).await?);
         let id = session.to_owned();
         // The job owns the lock, so that an abandoned claim cannot end the term of a later one.
-        let starting = self.database.run(move |connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let (key, term) = transaction.query_row(
-                "INSERT INTO sessions (id, term) VALUES (?, random() >> 1)
-                 ON CONFLICT (id) DO UPDATE SET term = excluded.term RETURNING key, term",
-                [id],
-                |row| row.try_into(),
-            )?;
-            transaction.commit()?;
-            Ok((key, term, lock))
+        let starting = self.database.write(move |connection| {
+            let start = "INSERT INTO sessions (id, term) VALUES (?, random() >> 1)
+                 ON CONFLICT (id) DO UPDATE SET term = excluded.term RETURNING key, term";
+            let (key, term) = connection.prepare_cached(start)?.query_row([&id], |row| row.try_into())?;
+            Ok((key, term, lock.clone()))
         });
         let (key, term, _lock) = starting.await?;
         let database = self.database.clone();
@@ -257,7 +255,7 @@ struct SqliteClaim {
     term: i64,
     /// What it last wrote to the index.
     status: Option<SessionStatus>,
-    _lock: Lock,
+    _lock: Arc<Lock>,
 }
 
 #[async_trait]
@@ -269,17 +267,18 @@ impl Claim for SqliteClaim {
         // An append that is abandoned may or may not land, so until it ends nothing is known.
         let written = self.status.take();
         let change = index::change(entry, written);
-        let writing = self.database.run(move |connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let insert = "INSERT INTO entries (session, entry) SELECT key, ? FROM sessions WHERE key = ? AND term = ?";
-            let count = transaction.prepare_cached(insert)?.execute(params![line, key, term])?;
-            if let Some(columns) = change.filter(|_| count > 0) {
-                let values = params_from_iter(columns.into_iter().chain([Value::Number(key)]));
-                transaction
-                    .prepare_cached(&format!("UPDATE sessions SET {SET_COLUMNS} WHERE key = $8"))?
-                    .execute(values)?;
+        let columns = change.map(|columns| Vec::from_iter(columns.into_iter().chain([Value::Number(key)])));
+        let writing = self.database.write(move |connection| {
+            let is_held =
+                connection.prepare_cached("SELECT 1 FROM sessions WHERE key = ? AND term = ?")?.exists([key, term])?;
+            if !is_held {
+                return Ok(0);
             }
-            transaction.commit().map(|()| count)
+            if let Some(columns) = &columns {
+                let update = format!("UPDATE sessions SET {SET_COLUMNS} WHERE key = $8");
+                connection.prepare_cached(&update)?.execute(params_from_iter(columns))?;
+            }
+            connection.prepare_cached("INSERT INTO entries (session, entry) VALUES (?, ?)")?.execute(params![key, line])
         });
         match writing.await? {
             // The lock file was deleted from outside, and another run has claimed the session since.

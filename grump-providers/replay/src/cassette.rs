@@ -76,7 +76,8 @@ impl Cassette {
         self
     }
 
-    /// Rewrites each text of a request before it is matched or saved. The model still gets the original.
+    /// Rewrites each text of a request before it is matched or saved. The model still gets the original. A
+    /// [session](Self::record_session) is saved without it, and matched with it.
     ///
     /// ```
     /// # mod grump { pub use grump_core::*; pub mod providers { pub use grump_replay as replay; } }

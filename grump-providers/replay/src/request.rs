@@ -108,6 +108,9 @@ impl Writer<'_> {
             Content::ToolResult(result) => {
                 let images: Vec<String> = result.images.iter().map(image).collect();
                 let mut written = json!({"result": result.name, "text": self.result(result), "images": images, "is_error": result.is_error});
+                if self.form == Form::Session && result.is_error {
+                    written["kind"] = json!(result.kind());
+                }
                 if !result.attachments.is_empty() {
                     written["files"] = result.attachments.iter().map(|file| self.file(file)).collect();
                 }

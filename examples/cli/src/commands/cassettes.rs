@@ -48,7 +48,10 @@ impl Cassettes {
         }
         let cassettes = tidying.cassettes(&dir)?;
         if cassettes.is_empty() {
-            bail!("no test played a recording in {}, so nothing was changed", dir.display());
+            bail!(
+                "no test played a recorded request in {}, so nothing was changed; a recorded session needs no tidying",
+                dir.display()
+            );
         }
         for cassette in cassettes {
             if !dry_run {

@@ -72,12 +72,15 @@ enum Action {
     Rewind(rewind::RewindCommand),
     /// Print a session's whole journal, as JSON lines
     Export(Id),
-    /// Write a session as a cassette, with secrets masked. `run --cassette DIR` with the same prompt replays it
+    /// Write a session as a cassette, with secrets masked. `run --cassette DIR` with the same prompt and flags replays it
     Record {
         #[command(flatten)]
         id: Id,
         /// The cassette's folder
         dir: PathBuf,
+        /// Mask this too, such as a name or an address. It can be repeated
+        #[arg(long, value_name = "TEXT")]
+        secret: Vec<String>,
     },
     /// Erase a session. What was remembered from it stays
     Delete(Id),
@@ -122,7 +125,7 @@ impl SessionsCommand {
             }
             Action::Rewind(command) => _ = command.execute(json).await?,
             Action::Export(Id { session }) => return export(&sessions, &session).await,
-            Action::Record { id, dir } => record(&sessions, &id.session, dir, json).await?,
+            Action::Record { id, dir, secret } => record(&sessions, &id.session, dir, secret, json).await?,
             Action::Delete(Id { session }) => {
                 sessions.delete(&session).await?;
                 if json {
@@ -187,8 +190,8 @@ async fn export(sessions: &Sessions, id: &str) -> Result<Status> {
     Ok(status)
 }
 
-async fn record(sessions: &Sessions, id: &str, folder: PathBuf, json: bool) -> Result<()> {
-    let mut cassette = Cassette::new(&folder, CassetteMode::Record);
+async fn record(sessions: &Sessions, id: &str, folder: PathBuf, secrets: Vec<String>, json: bool) -> Result<()> {
+    let mut cassette = secrets.into_iter().fold(Cassette::new(&folder, CassetteMode::Record), Cassette::secret);
     // A session of this command has its workspace as its project.
     if let Some(workspace) = sessions.get(id).await?.scope.project.filter(|name| Path::new(name).is_absolute()) {
         cassette = cassette.workspace(workspace);

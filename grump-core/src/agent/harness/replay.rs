@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Journals;
 use super::script::{Cue, Script};
 use crate::session::{Fact, Overrides, State};
-use crate::{Agent, Message, Origin, Request, Run, RunError, RunReport};
+use crate::{Agent, Message, Origin, Outcome, Request, Run, RunError, RunReport};
 
 /// Says whether a conversation is still the recorded one.
 pub trait Comparer: Send + Sync {
@@ -41,9 +41,11 @@ impl Replay {
             script.take_difference().map_or(Ok(()), Err)?;
             reports.push(ended.map_err(Stopped::Failed)?);
         }
-        if let Some(last) = reports.last() {
-            compare_ends(&script, &end, last);
+        match reports.last() {
+            Some(last) => compare_ends(&script, &end, last),
+            None => script.differ(&script.id, "the recording has no run to play".to_owned()),
         }
+        reports.retain(|report| report.steps > 0);
         script.take_difference().map_or(Ok(reports), Err)
     }
 
@@ -66,8 +68,10 @@ impl Replay {
 
 /// The last round's results have no reply after them.
 fn compare_ends(script: &Script, recorded: &State, last: &RunReport) {
+    // A round that a crash left open is closed in the replay. One that waits must wait again.
+    let count = if recorded.outcome == Some(Outcome::Paused) { usize::MAX } else { recorded.messages.len() };
     let recorded = recorded.as_request();
-    let messages = last.messages.iter().take(recorded.messages.len()).cloned().collect();
+    let messages = last.messages.iter().take(count).cloned().collect();
     let today = Request { messages: Arc::new(messages), ..recorded.clone() };
     _ = script.compare(&script.id, &recorded, &today, None);
 }

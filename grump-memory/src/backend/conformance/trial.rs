@@ -95,7 +95,7 @@ impl Trial {
 
     pub(super) fn search(&self, keys: &str) -> Search {
         let keys = keys.split_whitespace().map(str::to_owned).collect();
-        Search { scopes: vec![self.scope.clone()], keys, vector: None, period: None, limit: 100, reach: 0 }
+        Search::by_keys(vec![self.scope.clone()], keys, 100)
     }
 
     /// A search by keys, vector, period and context at once.

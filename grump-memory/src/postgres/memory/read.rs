@@ -80,10 +80,11 @@ pub(super) async fn search(connections: &Connections, search: &Search, pgvector:
     let (start, end) = search.period.as_ref().map_or((0, 0), |span| (span.start.unix_millis(), span.end.unix_millis()));
     let limit = i64::try_from(search.limit).unwrap_or(i64::MAX);
     let reach = i64::from(u32::try_from(search.reach).unwrap_or(u32::MAX));
+    let max_holders = search.max_holders.map(u64::cast_signed);
     let digests = Vec::from_iter(scopes.iter().map(|scope| &scope.0[..]));
     let queries = queries(&scopes, &search.keys);
     let rows = connections
-        .query(&search_sql(pgvector), &[&digests, &queries, &limit, &start, &end, &reach, &search.vector])
+        .query(&search_sql(pgvector), &[&digests, &queries, &limit, &start, &end, &reach, &search.vector, &max_holders])
         .await?;
     compute(move || {
         let mut found = Candidates::default();

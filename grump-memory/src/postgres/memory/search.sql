@@ -1,4 +1,4 @@
--- $1 scopes, $2 a tsquery for each key, $3 limit, $4 and $5 period, $6 reach, $7 vector.
+-- $1 scopes, $2 a tsquery for each key, $3 limit, $4 and $5 period, $6 reach, $7 vector, $8 the most holders or null.
 -- It is one statement, so that the counts and the records are of the same moment.
 WITH total AS MATERIALIZED (
     SELECT coalesce(sum(live), 0)::bigint AS live FROM grump.scopes WHERE scope = ANY ($1::bytea[])
@@ -6,11 +6,12 @@ WITH total AS MATERIALIZED (
     -- The weight is the engine's `rarity`, as a whole number so that equal sums tie exactly.
     SELECT place, numbers, holders, (1e6 * ln((total.live + 1)::float8 / (holders + 0.5)::float8))::integer AS weight
     FROM total, unnest($2::text[]) WITH ORDINALITY AS asked (query, place), LATERAL (
-        SELECT array_agg(number) AS numbers, count(*) AS holders FROM grump.keys WHERE keys @@ query::tsquery
+        SELECT array_agg(number) AS numbers, count(*) AS holders
+        FROM (SELECT number FROM grump.keys WHERE keys @@ query::tsquery LIMIT $8::bigint + 1) AS counted
     ) AS holding
 ), found AS (
     (
-        SELECT number FROM (SELECT unnest(numbers) AS number, weight FROM postings) AS weighed
+        SELECT number FROM (SELECT unnest(numbers) AS number, weight FROM postings WHERE holders <= coalesce($8, holders)) AS weighed
         GROUP BY number ORDER BY sum(weight) DESC, number DESC LIMIT $3
     ) UNION (
         SELECT number FROM unnest($1) AS asked (scope), LATERAL (

@@ -1,5 +1,6 @@
 //! Where a conversation leaves the recorded one, for a person to read.
 
+use grump_core::Request;
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -10,8 +11,8 @@ const MAX_LINES: usize = 40;
 /// A diff of longer lines hides the change.
 const MAX_LINE_BYTES: usize = 300;
 
-/// What differs first, and its diff.
-pub(super) fn first(recorded: &Key, today: &Key, with_system: bool) -> Option<String> {
+/// What differs first, and its diff. `today` is the key of `request`.
+pub(super) fn first(recorded: &Key, today: &Key, request: &Request, with_system: bool) -> Option<String> {
     let [old, new] = [recorded, today].map(|key| &key.fields["system"]);
     if with_system && old != new {
         return Some(format!("the system prompt has changed\n{}", diff(old, new)));
@@ -31,7 +32,12 @@ pub(super) fn first(recorded: &Key, today: &Key, with_system: bool) -> Option<St
         Some(tool) => format!("the result of {} has changed", tool.escape_debug()),
         None => format!("message {} has changed", at + 1),
     };
-    Some(format!("{what}\n{}", diff(old, new)))
+    // A key leaves out why a call did not run, which is what the reader needs most.
+    let results = request.messages.iter().flat_map(|message| message.tool_results());
+    let failure =
+        results.filter(|result| new["is_error"] == true && result.is_error && new["result"] == result.name).last();
+    let why = failure.map(|result| format!("; it fails now: {:.300}", printable(&today.scrubber.scrub(&result.text))));
+    Some(format!("{what}{}\n{}", why.unwrap_or_default(), diff(old, new)))
 }
 
 fn diff(old: &Value, new: &Value) -> String {

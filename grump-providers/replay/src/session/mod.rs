@@ -44,6 +44,8 @@ impl RecordedSession {
         let scrubber = Scrubber::new(&with_own_keys(rules), Ids::default());
         let mut session = file::to_json(journals)?;
         rewrite_texts(&mut session, &|text| scrub_text(text, &scrubber));
+        Journals::deserialize(&session)
+            .map_err(|_| local("a secret is so short that masking it spoils the session"))?;
         file::write(folder, FILE_NAME, &Stored { version: file::VERSION, session })
     }
 
@@ -69,7 +71,7 @@ impl RecordedSession {
     pub(crate) fn answer(&self, request: &Request, rules: &Rules) -> Result<Response, ProviderError> {
         let today = key(request, rules);
         let Some(exchange) = self.places.get(&today.content).map(|place| &self.exchanges[*place]) else {
-            return Err(local(self.explain_miss(&today, rules)));
+            return Err(local(self.explain_miss(request, &today, rules)));
         };
         let mut response = exchange.response.clone();
         response.message = translate(&response.message, &key(&exchange.request, rules), &today)?;
@@ -77,7 +79,7 @@ impl RecordedSession {
     }
 
     /// Compares with the request that agrees for longest, and of those with the closest in length.
-    fn explain_miss(&self, today: &Key, rules: &Rules) -> String {
+    fn explain_miss(&self, request: &Request, today: &Key, rules: &Rules) -> String {
         let closeness = |(_, recorded): &(&Exchange, Key)| {
             let shared = recorded.links().iter().zip(today.links()).take_while(|(a, b)| a.id == b.id).count();
             (usize::MAX - shared, recorded.links().len().abs_diff(today.links().len()))
@@ -85,7 +87,7 @@ impl RecordedSession {
         let keyed = self.exchanges.iter().map(|exchange| (exchange, key(&exchange.request, rules)));
         match keyed.min_by_key(closeness) {
             Some((exchange, recorded)) => {
-                let difference = diff::first(&recorded, today, true).unwrap_or_default();
+                let difference = diff::first(&recorded, today, request, true).unwrap_or_default();
                 format!("the recorded session differs at step {}: {difference}", exchange.step)
             }
             None => "the recorded session has no reply".to_owned(),
@@ -126,22 +128,30 @@ fn scrub_text(text: &str, scrubber: &Scrubber) -> String {
     let clean = scrubber.scrub(text);
     let is_spoilt = clean != text && serde_json::from_str::<Value>(&clean).is_err();
     match is_spoilt.then(|| serde_json::from_str::<Value>(text)) {
-        Some(Ok(json)) => scrubber.scrub_json(&json).to_string(),
+        Some(Ok(mut json)) => {
+            rewrite_texts(&mut json, &|text| scrub_text(text, scrubber));
+            json.to_string()
+        }
         _ => clean,
     }
 }
 
+/// The names of fields too, which hold sessions' ids and paths.
 fn rewrite_texts(value: &mut Value, rewrite: &dyn Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = rewrite(text),
+        Value::Number(number) if rewrite(&number.to_string()) == MASK => *value = MASK.into(),
         Value::Array(items) => items.iter_mut().for_each(|item| rewrite_texts(item, rewrite)),
         Value::Object(fields) => {
-            // The bytes of a picture or a file would not survive a mask.
-            for (name, field) in fields.iter_mut().filter(|(name, _)| *name != "base64") {
-                if is_named_secret(name, field) {
-                    *field = MASK.into();
+            for (name, mut field) in std::mem::take(fields) {
+                if is_named_secret(&name, &field) {
+                    field = MASK.into();
                 }
-                rewrite_texts(field, rewrite);
+                // The bytes of a picture or a file would not survive a mask.
+                if name != "base64" {
+                    rewrite_texts(&mut field, rewrite);
+                }
+                fields.insert(rewrite(&name), field);
             }
         }
         _ => {}

@@ -59,7 +59,8 @@ impl Cassette {
         Ok(self.engine.off_runtime(write).await?)
     }
 
-    /// Prepares to play the [recorded session](Self::record_session) through `agent`. Await it for a report of each run.
+    /// Prepares to play the [recorded session](Self::record_session) through `agent`. Await it for a report of each run
+    /// that called the model. One that failed or was cancelled then is [stopped](grump_core::Outcome::Stopped) now.
     ///
     /// The prompts, replies, decisions and tools' results come from the recording. The agent's model, approver, memory
     /// and session store are never called.
@@ -134,9 +135,9 @@ struct ByMeaning {
 }
 
 impl Comparer for ByMeaning {
-    fn compare(&self, recorded: &Request, today: &Request, reply: Option<&mut Message>) -> Result<(), String> {
-        let (recorded, today) = (key(recorded, &self.rules), key(today, &self.rules));
-        if let Some(difference) = diff::first(&recorded, &today, self.with_system) {
+    fn compare(&self, recorded: &Request, request: &Request, reply: Option<&mut Message>) -> Result<(), String> {
+        let (recorded, today) = (key(recorded, &self.rules), key(request, &self.rules));
+        if let Some(difference) = diff::first(&recorded, &today, request, self.with_system) {
             return Err(difference);
         }
         if let Some(reply) = reply {
