@@ -75,7 +75,7 @@ async fn no_task_is_passed_by_a_guess() {
     let stock = ["UNKNOWN", "No.", "Yes.", "0", "1", "30", "80", "8080", "src/lib.rs", "src/util/pacing.rs"];
     let mut guesses = battery(Task::built_in().unwrap(), |_| script().text("It is not there."));
     for guess in stock {
-        guesses = guesses.model(guess, move |_| Ok(Arc::new(script().call("list_dir", json!({})).text(guess))));
+        guesses = guesses.model(guess, move |_| Ok(Arc::new(script().call("list_directory", json!({})).text(guess))));
     }
     for attempt in guesses.run(|_| {}).await.unwrap().attempts {
         assert_eq!(attempt.score, Some(0.0), "{attempt:#?}");

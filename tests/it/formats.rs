@@ -178,3 +178,49 @@ async fn files_citations_and_a_providers_work_open_from_version_2() {
         assert_eq!(reply.provider_calls().next().unwrap().arguments["query"], "oslo weather");
     }
 }
+
+#[cfg(unix)]
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &to.join(entry.file_name()));
+        } else {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        }
+    }
+}
+
+/// The session has a repair, a nudge, a rewind that was undone, and checkpoints around a write of `a.txt`.
+#[cfg(unix)]
+#[tokio::test]
+async fn sessions_and_checkpoints_of_version_2_open_and_rewind() {
+    let (work, data) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    fs::write(work.path().join("a.txt"), "new\n").unwrap();
+    fs::copy(sample("../2/sessions.db"), data.path().join("sessions.db")).unwrap();
+    let store = SqliteSessions::open(data.path().join("sessions.db")).await.unwrap();
+    let sessions = Sessions::new(store.clone());
+    assert_eq!(
+        sessions.page(&SessionQuery::default()).await.unwrap()[0].status,
+        SessionStatus::Ended(Outcome::Completed)
+    );
+    assert_eq!(sessions.get("s").await.unwrap().messages.last().unwrap().text(), "Written.");
+
+    // A workspace's checkpoints are in a folder that is named after its path, which a first one makes.
+    let workspace = tools::Workspace::open(&work).unwrap();
+    let checkpoints = || tools::Checkpoints::new(&workspace, data.path().join("checkpoints"));
+    let agent = Coding::full(workspace.clone()).checkpoints(checkpoints()).agent(ScriptedProvider::new().text("Hi."));
+    agent.sessions(store).build().unwrap().run("Hi.").await.unwrap();
+    let mut made = fs::read_dir(data.path().join("checkpoints/1")).unwrap().map(|entry| entry.unwrap().path());
+    let folder = made.find(|path| path.is_dir()).unwrap();
+    copy_folder(&sample("../2/checkpoints"), &folder);
+
+    rewind::Rewind::new(sessions, "s").files(checkpoints()).plan().await.unwrap().apply().await.unwrap();
+    assert_eq!(fs::read_to_string(work.path().join("a.txt")).unwrap(), "old\n");
+}
+
+#[cfg(feature = "terminal")]
+#[tokio::test]
+async fn kept_rules_open() {
+    assert_eq!(tools::terminal::KeptRules::at(sample("../2/allowed.txt")).list().await.unwrap().len(), 3);
+}

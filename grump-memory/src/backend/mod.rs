@@ -118,6 +118,7 @@ pub struct Search {
     /// How many turns of context to take on each side.
     pub reach: u64,
     /// A backend may stop counting a key once more records than this have it, and leave it out of the match.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub(crate) max_holders: Option<u64>,
 }
 

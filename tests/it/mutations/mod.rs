@@ -7,6 +7,8 @@ mod providers;
 mod stored;
 mod tools;
 mod trial;
+#[cfg(feature = "web")]
+mod web;
 
 use mutate::{bytes, json_value, text};
 use trial::survives;

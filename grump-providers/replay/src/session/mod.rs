@@ -128,7 +128,7 @@ fn scrub_text(text: &str, scrubber: &Scrubber) -> String {
     let clean = scrubber.scrub(text);
     let is_spoilt = clean != text && serde_json::from_str::<Value>(&clean).is_err();
     match is_spoilt.then(|| serde_json::from_str::<Value>(text)) {
-        Some(Ok(mut json)) => {
+        Some(Ok(mut json)) if json.is_object() || json.is_array() => {
             rewrite_texts(&mut json, &|text| scrub_text(text, scrubber));
             json.to_string()
         }
