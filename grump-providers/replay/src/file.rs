@@ -101,13 +101,17 @@ pub(crate) fn to_json(reply: &impl Serialize) -> Result<Value, ProviderError> {
 
 /// The names of the recordings in `folder`, sorted. Other files are none of our business.
 pub(crate) fn list(folder: &Path) -> Result<Vec<String>, ProviderError> {
+    list_if(folder, |_| true)
+}
+
+pub(crate) fn list_if(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>, ProviderError> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = match entries {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         other => other.map_err(|error| local(format!("cannot read the cassette {}: {error}", folder.display())))?,
     };
     let names = entries.into_iter().filter_map(|entry| entry.file_name().into_string().ok());
-    let mut names: Vec<_> = names.filter(|name| is_file_name(name)).collect();
+    let mut names: Vec<_> = names.filter(|name| is_wanted(name) && is_file_name(name)).collect();
     names.sort();
     Ok(names)
 }

@@ -114,7 +114,7 @@ impl Tape {
         let is_verbatim = |name: &str| self.verbatim(lookup).is_some_and(|key| key.names(name));
         let index = self.index(lookup);
         let old = index.find(&lookup.keys);
-        let mut names = file::list(&self.folder)?;
+        let mut names = file::list_if(&self.folder, |name| meaning.names(name) || index.is_needed)?;
         names.retain(|name| is_verbatim(name) || old.contains(name) || meaning.names(name) && !index.has(name));
         Ok(names)
     }

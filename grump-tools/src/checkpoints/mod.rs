@@ -104,17 +104,18 @@ impl Checkpoints {
     }
 
     async fn save(&self) -> Result<Id, CheckpointError> {
-        let tracked = self.tracked_though_ignored().await;
+        let (answer, tracked) = tokio::sync::oneshot::channel();
+        let asking = async { _ = answer.send(self.tracked_though_ignored().await) };
         let cancel = CancelOnDrop(CancelToken::new());
         let token = cancel.0.clone();
-        self.unblock(move |workspace, store| {
+        let saving = self.unblock(move |workspace, store| {
             let listed_at = SystemTime::now();
-            let listing = scan::list(workspace, &tracked)?;
+            let listing = scan::list(workspace, || tracked.blocking_recv().ok())?;
             let saving = Saving { workspace, store, listed_at, cancel: &token };
             let root = saving.folder(Path::new(""), listing, store.latest().as_ref())?;
             store.add_root(&root).map(|()| root)
-        })
-        .await
+        });
+        tokio::join!(saving, asking).0
     }
 
     /// None, where git is missing or refuses.

@@ -28,12 +28,16 @@ struct Scan<'a> {
     workspace: &'a Workspace,
     rules: Option<IncrementalIgnore>,
     /// What git tracks though a rule matches it, and the folders above that.
-    tracked: HashSet<&'a Path>,
+    tracked: HashSet<PathBuf>,
     entries: usize,
     bytes: u64,
 }
 
-pub(super) fn list(workspace: &Workspace, tracked: &[PathBuf]) -> Result<Listing, CheckpointError> {
+/// `tracked` is called last, so that git can work on it meanwhile.
+pub(super) fn list(
+    workspace: &Workspace,
+    tracked: impl FnOnce() -> Option<Vec<PathBuf>>,
+) -> Result<Listing, CheckpointError> {
     let root = workspace.root();
     if let Some(folder) = root.ancestors().find(|folder| any_is_endless(folder)) {
         return Err(CheckpointError::IgnoreFile { folder: folder.to_owned() });
@@ -42,10 +46,16 @@ pub(super) fn list(workspace: &Workspace, tracked: &[PathBuf]) -> Result<Listing
     let is_in_repository = workspace.repository_top().is_some();
     let mut rules = WalkBuilder::new(root);
     rules.hidden(false).ignore(false).parents(is_in_repository).require_git(is_in_repository);
-    let tracked = tracked.iter().flat_map(|path| path.ancestors()).collect();
-    let mut scan = Scan { workspace, rules: rules.build_matchers().pop(), tracked, entries: 0, bytes: 0 };
+    let mut scan =
+        Scan { workspace, rules: rules.build_matchers().pop(), tracked: HashSet::new(), entries: 0, bytes: 0 };
     let entries = fs::read_dir(root).map_err(CheckpointError::at(root))?;
-    scan.folder(Path::new(""), entries, 0)
+    let mut listing = scan.folder(Path::new(""), entries, 0)?;
+    let tracked = tracked().ok_or(CheckpointError::Interrupted)?;
+    scan.tracked = tracked.iter().flat_map(|path| path.ancestors()).map(Path::to_owned).collect();
+    if !scan.tracked.is_empty() {
+        scan.add_tracked(Path::new(""), &mut listing, 0)?;
+    }
+    Ok(listing)
 }
 
 impl Scan<'_> {
@@ -59,6 +69,31 @@ impl Scan<'_> {
             }
         }
         Ok(listing)
+    }
+
+    /// Lists again what was passed over as ignored, and is tracked or holds something that is.
+    fn add_tracked(&mut self, path: &Path, listing: &mut Listing, depth: usize) -> Result<(), CheckpointError> {
+        let mut wanted = HashSet::new();
+        for (name, found) in listing.iter_mut() {
+            let inner = path.join(name);
+            match found {
+                _ if !self.tracked.contains(&inner) => {}
+                Found::Folder(folder) => self.add_tracked(&inner, folder, depth + 1)?,
+                Found::Complete(Entry::Ignored) => drop(wanted.insert(name.clone())),
+                _ => {}
+            }
+        }
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        for entry in fs::read_dir(self.workspace.root().join(path)).into_iter().flatten().flatten() {
+            if let Some(name) = entry.file_name().into_string().ok().filter(|name| wanted.contains(name))
+                && let Some(found) = self.entry(&path.join(&name), &entry, depth)?
+            {
+                listing.insert(name, found);
+            }
+        }
+        Ok(())
     }
 
     fn entry(&mut self, path: &Path, entry: &DirEntry, depth: usize) -> Result<Option<Found>, CheckpointError> {

@@ -7,6 +7,9 @@ const MEMORY_HEADING: &str = "## Relevant Memory (recalled within budget)\n";
 
 /// The ids in a result of the tool named `tool`.
 pub fn ids_in(tool: &str, text: &str) -> Vec<Id> {
+    if !["git_commit", "git_log", REMEMBER, RECALL].contains(&tool) {
+        return Vec::new();
+    }
     let commits = text.lines().map_while(|line| match tool {
         "git_commit" => line.strip_prefix("Committed ")?.split(':').next(),
         "git_log" => Some(log_entry(line).map_or("", |(id, _)| id)),
