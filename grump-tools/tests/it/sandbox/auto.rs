@@ -44,7 +44,7 @@ fn write(path: &str, content: &str) -> Call {
 
 /// The questions that were asked, and the results.
 fn work(project: &Project, shell: &Shell, answer: Decision, calls: &[Call]) -> (Vec<String>, Vec<ToolResult>) {
-    let model = calls.iter().fold(ScriptedProvider::new(), |model, (tool, args)| model.call(*tool, args.clone()));
+    let model = calls.iter().fold(ScriptedProvider::new(), |model, (tool, args)| model.call(tool, args.clone()));
     let person = Arc::new(Person(answer, Mutex::default()));
     let policy = Policy::auto(shell.sandbox_status()).within(&project.workspace).otherwise(person.clone());
     let tools = [project.workspace.file_tools(), project.workspace.git_tools(), shell.tools()].concat();
