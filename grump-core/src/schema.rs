@@ -53,6 +53,7 @@ pub(crate) fn check(schema: &Value, written: Written, value: &Value) -> Verdict 
 }
 
 /// How `value` breaks `schema`, if it does. The error is what is wrong with the schema.
+#[doc(hidden)]
 pub fn schema_problem(schema: &Value, value: &Value) -> Result<Option<String>, String> {
     match check(schema, Written::ByHand, value) {
         Verdict::Fits => Ok(None),

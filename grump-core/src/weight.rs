@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 /// About how many bytes `value` holds, with all that is nested in it.
+#[doc(hidden)]
 pub fn weight(value: &Value) -> usize {
     size_of::<Value>()
         + match value {

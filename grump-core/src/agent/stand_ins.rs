@@ -26,6 +26,7 @@ struct Transfer {
 }
 
 /// The user names and describes a sub-agent or a hand-off, but the words in its schema are grump's.
+#[doc(hidden)]
 pub fn is_stand_in_schema(schema: &Value) -> bool {
     static SCHEMAS: LazyLock<[Value; 2]> = LazyLock::new(|| [schema_of::<Task>(), schema_of::<Transfer>()]);
     SCHEMAS.contains(schema)

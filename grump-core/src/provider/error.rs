@@ -31,6 +31,7 @@ struct Details {
 /// The part of a request that a server would not take, which an agent can repair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum Rejection {
     /// The model takes none.
     Pictures,

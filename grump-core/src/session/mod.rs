@@ -9,6 +9,7 @@ mod fact;
 mod files;
 mod follow;
 pub(crate) mod journals;
+#[doc(hidden)]
 pub mod legacy;
 mod manage;
 mod non_answer;

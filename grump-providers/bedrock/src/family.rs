@@ -32,6 +32,7 @@ impl Family {
 }
 
 /// The id by which Anthropic knows a model, such as `claude-opus-4-6` for `eu.anthropic.claude-opus-4-6-v1`.
+#[doc(hidden)]
 pub fn anthropics_id(id: &str) -> Option<&str> {
     let name = id.split_once("anthropic.").map_or(id, |(_, name)| name);
     let unversioned =

@@ -14,6 +14,7 @@ mod turns;
 
 /// The crate whose credentials an [`AwsSigner`] takes.
 #[cfg(feature = "aws")]
+#[doc(no_inline)]
 pub use aws_credential_types as aws;
 use grump_core::{FileSupport, ModelInfo, Provider, ProviderError, Request, ResponseStream, async_trait};
 pub use grump_http::Endpoint;

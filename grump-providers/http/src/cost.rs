@@ -24,6 +24,7 @@ struct Breakdown {
 }
 
 /// What a reply's `usage` object says that the call cost, in US dollars. A shape that is not known says nothing.
+#[doc(hidden)]
 pub fn reported_cost(usage: &RawValue) -> Option<f64> {
     let bill: Bill<'_> = serde_json::from_str(usage.get()).ok()?;
     let mut cost = match bill.cost.map(RawValue::get) {

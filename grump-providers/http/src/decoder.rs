@@ -34,6 +34,7 @@ pub trait Decoder: Send {
 }
 
 /// Finds the events in a stream's bytes.
+#[doc(hidden)]
 pub trait Frames: Send {
     /// Takes more bytes, or nothing at their end.
     fn push(&mut self, chunk: Option<&[u8]>);
@@ -115,6 +116,7 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ProviderError> 
 /// A JSON string that is borrowed where it can be, and is empty for `null`. Mark such a field
 /// `#[serde(borrow, default)]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Text<'a>(Cow<'a, str>);
 
 impl std::ops::Deref for Text<'_> {

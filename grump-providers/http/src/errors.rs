@@ -121,6 +121,7 @@ pub(crate) fn network(what: &str, error: reqwest::Error) -> ProviderError {
 }
 
 /// An error of another crate and its sources, with any secret in them masked.
+#[doc(hidden)]
 pub fn with_causes(error: &dyn Error) -> String {
     let mut causes: Vec<_> =
         std::iter::successors(Some(error), |cause| (*cause).source()).map(ToString::to_string).collect();
@@ -129,6 +130,7 @@ pub fn with_causes(error: &dyn Error) -> String {
 }
 
 /// For `what` that is past the limit that the [`Endpoint`](crate::Endpoint)'s `setting` gives.
+#[doc(hidden)]
 pub fn too_large(what: &str, limit: usize, setting: &str) -> ProviderError {
     let message = format!("{what} is over {limit} bytes; raise `Endpoint::{setting}` if that is expected");
     ProviderError::new(ProviderErrorKind::TooLarge, message)

@@ -9,6 +9,7 @@ const BLOCK: usize = 16;
 
 /// A string in the history that is given to [`Transport::body`](crate::Transport::body). It works nowhere else.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct LongText<'a>(pub &'a str);
 
 impl Serialize for LongText<'_> {

@@ -7,6 +7,7 @@ use crate::errors::too_large;
 
 /// The limit on a reply's size, for a decoder in which one event can add far more than its own length.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct ReplyLimit(pub(crate) usize);
 
 impl ReplyLimit {

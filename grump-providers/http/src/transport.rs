@@ -26,6 +26,7 @@ const OPENAI_REGIONS: [&str; 6] = ["us", "eu", "ae", "au", "in", "jp"];
 
 /// The value of a `cache_control` field.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[doc(hidden)]
 pub struct CacheMarker {
     r#type: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]

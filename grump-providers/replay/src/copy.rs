@@ -65,10 +65,12 @@ impl TidyCopy {
 
 /// The copies of one run of the tests. All of this blocks.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Tidying(TempDir);
 
 /// How a cassette differs from its copy.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Tidied {
     /// The cassette.
     pub folder: PathBuf,

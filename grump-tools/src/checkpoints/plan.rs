@@ -42,6 +42,7 @@ pub enum FileAction {
 
 /// The files' part in a rewind.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct Restore {
     pub(super) changes: Vec<Change>,
     /// Without folders.

@@ -6,6 +6,7 @@ use super::wrappers::analyse;
 
 /// What a command does with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum PathUse {
     /// It is an argument, or is read.
     Named,
@@ -16,6 +17,7 @@ pub enum PathUse {
 }
 
 /// Programs and their arguments in order, and then the redirections.
+#[doc(hidden)]
 pub fn paths_in_command(command: &str) -> Vec<(String, PathUse)> {
     let script = analyse(command);
     let mut paths = Vec::new();

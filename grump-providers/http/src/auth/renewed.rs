@@ -15,6 +15,7 @@ const LONGEST_FETCH: Duration = Duration::from_secs(60);
 type Fetch<T> = BoxFuture<'static, Result<Held<T>, ProviderError>>;
 
 /// A credential that is fetched when it is first needed, and again when it nears its end or is refused.
+#[doc(hidden)]
 pub struct Renewed<T> {
     fetch: Box<dyn Fn() -> Fetch<T> + Send + Sync>,
     current: Mutex<Option<Shared<Fetch<T>>>>,
