@@ -43,6 +43,10 @@ pub struct McpServer {
     pub(super) oauth: Option<OAuth>,
 }
 
+// The first release had these, so programs may rely on them.
+impl std::panic::UnwindSafe for McpServer {}
+impl std::panic::RefUnwindSafe for McpServer {}
+
 impl McpServer {
     /// A program that speaks MCP on its standard input and output. It inherits no provider's key.
     pub fn command(program: impl Into<OsString>, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {

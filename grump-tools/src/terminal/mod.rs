@@ -42,6 +42,10 @@ pub struct TerminalApprover {
     host: Option<Arc<dyn TerminalHost>>,
 }
 
+// The first release had these, so programs may rely on them.
+impl std::panic::UnwindSafe for TerminalApprover {}
+impl std::panic::RefUnwindSafe for TerminalApprover {}
+
 impl TerminalApprover {
     /// An approver that has been told to allow nothing yet.
     pub fn new() -> Self {
