@@ -29,6 +29,8 @@ pub(crate) struct Format {
     pub(crate) migrations: &'static [&'static str],
     /// SQLite's `synchronous` setting. `NORMAL` survives the death of the process, and `FULL` also a loss of power.
     pub(crate) synchronous: &'static str,
+    /// For a new file. An existing one keeps its own.
+    pub(crate) page_bytes: u32,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -254,6 +256,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection, Cause> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     // Checked before the switch to WAL, which would change a file that is not ours.
     let is_outdated = (version(&connection, format)? as usize) < format.migrations.len();
+    connection.pragma_update(None, "page_size", format.page_bytes)?;
     switch_to_wal(&connection)?;
     connection.pragma_update(None, "synchronous", format.synchronous)?;
     // On macOS a plain sync leaves the data in the disk's cache.

@@ -226,7 +226,7 @@ async fn of_two_resumers_one_runs_the_allowed_call_and_the_other_is_told_that_it
 #[tokio::test]
 async fn a_torn_log_costs_only_the_entry_that_was_being_written() {
     /// A page of SQLite's log with its header.
-    const FRAME: usize = 4096 + 24;
+    const FRAME: usize = 8192 + 24;
     let (servers, crashed) = (Servers::start(2).await, tempdir().unwrap());
     servers.kill_at(crashed.path(), "after call_started").await;
     let log = std::fs::read(crashed.path().join("sessions.db-wal")).unwrap();

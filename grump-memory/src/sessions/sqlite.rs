@@ -23,6 +23,8 @@ static FORMAT: Format = Format {
     name: "session",
     application_id: i32::from_be_bytes(*b"grSe"),
     synchronous: "FULL",
+    // An entry is often several kilobytes.
+    page_bytes: 8192,
     migrations: &[
         "CREATE TABLE sessions (key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, term INTEGER NOT NULL) STRICT;
         CREATE TABLE entries (

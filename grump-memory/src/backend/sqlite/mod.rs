@@ -18,6 +18,7 @@ const FORMAT: Format = Format {
     name: "memory",
     application_id: i32::from_be_bytes(*b"grmM"),
     synchronous: "NORMAL",
+    page_bytes: 4096,
     migrations: &[include_str!("schema.sql")],
 };
 
