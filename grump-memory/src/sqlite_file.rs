@@ -131,13 +131,9 @@ impl Database {
     ) -> Result<T, DatabaseError> {
         let (_waiting, result) = self.group.add(work);
         // Whoever gets the connection commits for all that wait by then.
-        let turn = match select(result, pin!(self.connection.clone().lock_owned())).await {
-            Either::Left((result, _)) => Ok(result),
-            Either::Right(turn) => Err(turn),
-        };
-        let result = match turn {
-            Ok(result) => result,
-            Err((open, result)) => {
+        let result = match select(result, pin!(self.connection.clone().lock_owned())).await {
+            Either::Left((result, _)) => result,
+            Either::Right((open, result)) => {
                 let group = self.group.clone();
                 let flush = move |connection: &mut Connection| {
                     group.flush(connection);

@@ -26,8 +26,11 @@ impl Trial<'_> {
     /// A model through this try's own cassette, if the eval has any, and under its cost limit. Build the agent on this.
     /// A replay needs no key.
     pub fn model(&self, model: &ProviderBuilder) -> Result<Arc<dyn Provider>, SetupError> {
-        let provider = self.cassette.iter().cloned().fold(model.clone(), ProviderBuilder::cassette).build()?;
-        Ok(Arc::new(Metered { provider, meter: self.meter.clone() }))
+        let mut model = model.clone();
+        if let Some(cassette) = &self.cassette {
+            model = model.cassette(cassette.clone());
+        }
+        Ok(Arc::new(Metered { provider: model.build()?, meter: self.meter.clone() }))
     }
 
     /// The same as [`model`](Self::model), for a provider of your own.

@@ -191,7 +191,10 @@ async fn export(sessions: &Sessions, id: &str) -> Result<Status> {
 }
 
 async fn record(sessions: &Sessions, id: &str, folder: PathBuf, secrets: Vec<String>, json: bool) -> Result<()> {
-    let mut cassette = secrets.into_iter().fold(Cassette::new(&folder, CassetteMode::Record), Cassette::secret);
+    let mut cassette = Cassette::new(&folder, CassetteMode::Record);
+    for secret in secrets {
+        cassette = cassette.secret(secret);
+    }
     // A session of this command has its workspace as its project.
     if let Some(workspace) = sessions.get(id).await?.scope.project.filter(|name| Path::new(name).is_absolute()) {
         cassette = cassette.workspace(workspace);

@@ -32,7 +32,6 @@ struct Stored {
 }
 
 pub(crate) struct RecordedSession {
-    journals: Journals,
     exchanges: Vec<Exchange>,
     /// Where each request is in `exchanges`, by its key.
     places: HashMap<String, usize>,
@@ -51,20 +50,13 @@ impl RecordedSession {
 
     /// Blocks.
     pub(crate) fn read(folder: &Path, rules: &Rules) -> Result<Option<Self>, ProviderError> {
-        let path = folder.join(FILE_NAME);
-        if !path.exists() {
-            return Ok(None);
-        }
-        let Stored { mut session, .. } = file::read_json(&path)?;
-        let scrubber = Scrubber::new(rules, Ids::default());
-        rewrite_texts(&mut session, &|text| scrubber.restore(text));
-        let journals: Journals = serde_json::from_value(session).map_err(|error| file::damaged(&path, &error))?;
+        let Some(journals) = read_journals(folder, rules)? else { return Ok(None) };
         let exchanges = journals.exchanges();
         let mut places = HashMap::new();
         for (place, exchange) in exchanges.iter().enumerate() {
             places.entry(key(&exchange.request, rules).content).or_insert(place);
         }
-        Ok(Some(Self { journals, exchanges, places }))
+        Ok(Some(Self { exchanges, places }))
     }
 
     /// The reply that the session got to this request. Blocks.
@@ -93,6 +85,18 @@ impl RecordedSession {
             None => "the recorded session has no reply".to_owned(),
         }
     }
+}
+
+/// With this run's paths. Blocks.
+fn read_journals(folder: &Path, rules: &Rules) -> Result<Option<Journals>, ProviderError> {
+    let path = folder.join(FILE_NAME);
+    if !path.exists() {
+        return Ok(None);
+    }
+    let Stored { mut session, .. } = file::read_json(&path)?;
+    let scrubber = Scrubber::new(rules, Ids::default());
+    rewrite_texts(&mut session, &|text| scrubber.restore(text));
+    serde_json::from_value(session).map(Some).map_err(|error| file::damaged(&path, &error))
 }
 
 fn key(request: &Request, rules: &Rules) -> Key {

@@ -8,7 +8,7 @@ use grump_core::harness::{self, Comparer, Stopped};
 use grump_core::{Agent, MemoryStore, Message, Provider, ProviderError, Request, Run, RunError, RunReport};
 use grump_core::{SessionError, Sessions};
 
-use super::{FILE_NAME, RecordedSession, diff, key, translate};
+use super::{FILE_NAME, RecordedSession, diff, key, read_journals, translate};
 use crate::Cassette;
 use crate::engine::Engine;
 use crate::error::local;
@@ -109,8 +109,7 @@ impl IntoFuture for SessionReplay {
         let read = |engine: &Engine| {
             let path = engine.tape.folder.join(FILE_NAME);
             let missing = || local(format!("there is no {}; write one with `grump sessions record`", path.display()));
-            let session = RecordedSession::read(&engine.tape.folder, &engine.rules)?;
-            Ok(session.ok_or_else(missing)?.journals)
+            read_journals(&engine.tape.folder, &engine.rules)?.ok_or_else(missing)
         };
         Box::pin(async move {
             let journals = self.engine.off_runtime(read).await?;
