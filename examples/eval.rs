@@ -3,7 +3,7 @@
 //! It replays SmolLM2's answers. To ask another model, name it and set `GRUMP_CASSETTE_MODE=record`.
 #![allow(clippy::print_stdout)]
 
-use grump::eval::{Case, Eval, Scorer, Trial};
+use grump::eval::{AttemptContext, Case, Eval, Scorer};
 use grump::providers::{ProviderBuilder, cassette_mode_from_env, replay::Cassette};
 
 const PLAIN: &str = "Read the invoice.";
@@ -23,12 +23,12 @@ async fn main() -> anyhow::Result<()> {
     let eval = Eval::new(Case::from_jsonl("examples/invoices.jsonl")?)
         .scorer(Scorer::contains())
         .cassettes(Cassette::new("examples/cassettes/eval", cassette_mode_from_env()?));
-    let read = async |system, trial: &Trial<'_>| {
-        let agent = grump::Agent::builder(trial.model(&model)?).system(system).build()?;
-        Ok(agent.run(trial.case.prompt()).typed::<Invoice>().await?)
+    let read = async |system, cx: &AttemptContext<'_>| {
+        let agent = grump::Agent::builder(cx.model(&model)?).system(system).build()?;
+        Ok(agent.run(cx.case.prompt()).typed::<Invoice>().await?)
     };
-    let plain = eval.run("plain", async |trial| read(PLAIN, trial).await).await?;
-    let careful = eval.run("careful", async |trial| read(CAREFUL, trial).await).await?;
+    let plain = eval.run("plain", async |cx| read(PLAIN, cx).await).await?;
+    let careful = eval.run("careful", async |cx| read(CAREFUL, cx).await).await?;
     println!("{}", plain.compare(&careful));
     Ok(careful.require(0.5)?)
 }

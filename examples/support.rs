@@ -6,7 +6,7 @@
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode, request::Parts};
 use axum::routing::{delete, get};
-use grump::memory::{Memory, SqliteSessions, erase};
+use grump::memory::{Memory, SqliteSessions, erase_owner};
 use grump::serve::{Caller, Web};
 use grump::{Agent, ApprovalRequest, Decision, Scope, SessionError, Sessions, ToolContext};
 
@@ -55,7 +55,7 @@ async fn main() -> anyhow::Result<()> {
     };
     let delete_my_data = async move |headers: HeaderMap| {
         let (shop, name) = login(&headers, "x-customer")?;
-        erase(&shop.for_user(name), &Sessions::new(store), &memory).await.map(drop).or(Err(StatusCode::CONFLICT))
+        erase_owner(&shop.for_user(name), &Sessions::new(store), &memory).await.map(drop).or(Err(StatusCode::CONFLICT))
     };
 
     let routes = web.router().route("/refunds", get(waiting).post(decide)).route("/me", delete(delete_my_data));

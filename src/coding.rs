@@ -192,7 +192,7 @@ impl Coding {
 
     /// A process is left running only if the model has the tools to read and stop it.
     fn command_tools(&self) -> Vec<Arc<dyn Tool>> {
-        let for_processes = self.shell.tools();
+        let for_processes = self.shell.background_tools();
         let has_all = for_processes.iter().all(|tool| self.offers(&tool.spec().name));
         let run_command: Arc<dyn Tool> = Arc::new(self.shell.clone().background(has_all));
         [run_command].into_iter().chain(for_processes).collect()

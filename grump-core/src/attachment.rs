@@ -53,6 +53,8 @@ pub(crate) enum Body {
 }
 
 /// What an [`Attachment`] holds.
+///
+/// This is exhaustive, so that a provider cannot overlook a case and drop a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AttachmentSource<'a> {
     /// The bytes of a PDF or a recording, in standard Base64.

@@ -47,6 +47,7 @@ impl Timestamp {
     }
 
     /// The day where clocks are `utc_offset` seconds ahead of UTC. An offset that no place has counts as none.
+    #[doc(hidden)]
     pub fn date_at(self, utc_offset: i32) -> String {
         Offset::from_seconds(utc_offset).unwrap_or(Offset::UTC).to_datetime(self.0).date().to_string()
     }

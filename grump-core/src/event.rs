@@ -179,7 +179,8 @@ pub enum Event {
     },
     /// For a [follower](crate::Follower): the session was [rewound](crate::Sessions::rewind), or that was undone.
     /// [`Sessions::get`](crate::Sessions::get) gives the conversation as it stands.
-    Rewound,
+    #[non_exhaustive]
+    Rewound {},
 }
 
 impl Event {

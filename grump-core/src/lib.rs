@@ -25,6 +25,8 @@ pub mod conformance;
 mod embedder;
 mod event;
 #[doc(hidden)]
+pub mod failure;
+#[doc(hidden)]
 pub mod field_order;
 mod hook;
 mod image;

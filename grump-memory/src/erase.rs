@@ -4,7 +4,7 @@ use grump_core::{MemoryError, Scope, SessionError, Sessions};
 
 use crate::Memory;
 
-/// How much [`erase`] erased.
+/// How much [`erase_owner`] erased.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Erased {
@@ -14,7 +14,7 @@ pub struct Erased {
     pub memories: usize,
 }
 
-/// Why [`erase`] did not finish. Calling it again erases what is left.
+/// Why [`erase_owner`] did not finish. Calling it again erases what is left.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EraseError {
@@ -38,16 +38,16 @@ pub enum EraseError {
 ///
 /// ```
 /// # mod grump { pub use {grump_core::*, grump_memory as memory}; }
-/// use grump::memory::{InMemorySessions, Memory, erase};
+/// use grump::memory::{InMemorySessions, Memory, erase_owner};
 /// use grump::{Scope, Sessions};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let (sessions, memory) = (Sessions::new(InMemorySessions::new()), Memory::in_memory());
-/// let erased = erase(&Scope::global().for_tenant("7").for_user("42"), &sessions, &memory).await?;
+/// let erased = erase_owner(&Scope::global().for_tenant("7").for_user("42"), &sessions, &memory).await?;
 /// assert_eq!(erased.sessions, 0);
 /// # Ok(()) }
 /// ```
-pub async fn erase(owner: &Scope, sessions: &Sessions, memory: &Memory) -> Result<Erased, EraseError> {
+pub async fn erase_owner(owner: &Scope, sessions: &Sessions, memory: &Memory) -> Result<Erased, EraseError> {
     if owner.user.is_none() && owner.tenant.is_none() {
         return Err(EraseError::NoOwner);
     }

@@ -39,7 +39,7 @@ mod terms;
 mod tokens;
 mod work;
 
-pub use erase::{EraseError, Erased, erase};
+pub use erase::{EraseError, Erased, erase_owner};
 #[cfg(feature = "local-embedder")]
 pub use local_embedder::LocalEmbedder;
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! Counts `o200k_base` tokens exactly, with nothing to load.
 //!
 //! Tokenizer libraries first build a hash table of the vocabulary, which takes 50 MiB and many times the CPU of a
-//! short run. Here the build script makes the table.
+//! short run. Here the table is read where it lies in the program.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -19,6 +19,8 @@ const PIECE: &str = concat!(
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+",
 );
 
+static VOCABULARY: &[u8] = include_bytes!("../data/o200k_base.fst");
+
 struct Counter {
     piece: Regex,
     ranks: fst::Map<&'static [u8]>,
@@ -26,8 +28,7 @@ struct Counter {
 
 pub(crate) fn count(text: &str) -> Result<usize, MemoryError> {
     static COUNTER: LazyLock<Result<Counter, MemoryError>> = LazyLock::new(|| {
-        let table = include_bytes!(concat!(env!("OUT_DIR"), "/o200k_base.fst")).as_slice();
-        Ok(Counter { piece: Regex::new(PIECE).map_err(failure)?, ranks: fst::Map::new(table).map_err(failure)? })
+        Ok(Counter { piece: Regex::new(PIECE).map_err(failure)?, ranks: fst::Map::new(VOCABULARY).map_err(failure)? })
     });
     let counter = COUNTER.as_ref().map_err(Clone::clone)?;
     let mut rest = text;
@@ -122,5 +123,16 @@ mod tests {
             let expected = tiktoken_rs::o200k_base_singleton().count_ordinary(&text);
             assert_eq!(super::count(&text).unwrap(), expected, "{text:?}");
         }
+    }
+
+    #[test]
+    fn the_table_is_the_vocabulary() {
+        // The tokens from this rank on are special ones, which no text has.
+        const ORDINARY_TOKENS: u32 = 199_998;
+        let tokenizer = tiktoken_rs::o200k_base_singleton();
+        let token = |rank| (tokenizer.decode_bytes(&[rank]).unwrap(), u64::from(rank));
+        let mut ranks = Vec::from_iter((0..ORDINARY_TOKENS).map(token));
+        ranks.sort_unstable();
+        assert!(fst::Map::from_iter(ranks).unwrap().as_fst().as_bytes() == super::VOCABULARY);
     }
 }

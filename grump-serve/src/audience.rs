@@ -12,7 +12,7 @@ type Rule = dyn Fn(&ApprovalRequest) -> bool + Send + Sync;
 #[must_use]
 pub struct Audience {
     approves: Option<Arc<Rule>>,
-    pub(crate) sees_errors: bool,
+    pub(crate) shows_errors: bool,
 }
 
 impl Audience {
@@ -22,8 +22,8 @@ impl Audience {
     }
 
     /// Whether the reader gets warnings, and the text of errors from providers, stores, hooks and tools.
-    pub fn sees_errors(self, sees_errors: bool) -> Self {
-        Self { sees_errors, ..self }
+    pub fn show_errors(self, is_on: bool) -> Self {
+        Self { shows_errors: is_on, ..self }
     }
 
     pub(crate) fn may_decide(&self, request: &ApprovalRequest) -> bool {
@@ -33,7 +33,7 @@ impl Audience {
     /// An error may quote a database or a sub-agent's provider, and a denial may hold what staff wrote for the model.
     pub(crate) fn text_of<'a>(&self, result: &'a ToolResult) -> &'a str {
         match result.kind() {
-            _ if self.sees_errors => &result.text,
+            _ if self.shows_errors => &result.text,
             ResultKind::Failed => "The tool failed.",
             ResultKind::Refused(_) => "The call was not allowed.",
             _ => &result.text,
@@ -44,7 +44,7 @@ impl Audience {
         match &report.error {
             // These words are grump's own, such as that the model cannot take a file.
             Some(error @ AgentError::InvalidRun { .. }) => error.to_string(),
-            Some(error) if self.sees_errors => error.to_string(),
+            Some(error) if self.shows_errors => error.to_string(),
             _ => "The assistant could not answer. Try again.".to_owned(),
         }
     }
@@ -52,6 +52,6 @@ impl Audience {
 
 impl fmt::Debug for Audience {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Audience").field("sees_errors", &self.sees_errors).finish_non_exhaustive()
+        f.debug_struct("Audience").field("shows_errors", &self.shows_errors).finish_non_exhaustive()
     }
 }

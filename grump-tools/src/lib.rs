@@ -48,6 +48,6 @@ pub use git::worktree::{FileChange, Worktree, WorktreeError};
 #[doc(hidden)]
 pub use policy::{PathUse, paths_in_command};
 pub use policy::{Policy, RuleError, Verdict};
-pub use shell::{CommandOutput, Processes, SandboxStatus, Shell, ShellError};
+pub use shell::{CommandOutput, Processes, RunningProcess, SandboxStatus, Shell, ShellError};
 pub use skills::Skills;
 pub use workspace::{Workspace, WorkspaceError};

@@ -7,24 +7,25 @@ mod answer;
 pub mod battery;
 mod case;
 mod compare;
+mod context;
 mod error;
 mod html;
 mod judge;
 pub mod memory;
+mod meter;
 mod report;
 mod runner;
 mod scorer;
 pub mod smoke;
 mod table;
-mod trial;
 
 pub use answer::{Answer, IntoAnswer};
 pub use case::Case;
 pub use compare::{CaseChange, Comparison};
+pub use context::AttemptContext;
 pub use error::EvalError;
 pub use report::{Attempt, Report, Score};
 pub use runner::{Eval, Progress};
 pub use scorer::Scorer;
-pub use trial::Trial;
 
 type AnyError = Box<dyn std::error::Error + Send + Sync>;

@@ -23,13 +23,13 @@ pub struct Report {
     pub attempts: Vec<Attempt>,
 }
 
-/// One try at one case. It displays as a line.
+/// One attempt at one case. It displays as a line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Attempt {
     /// The case's id.
     pub case: String,
-    /// Which try this is, from 1.
+    /// Which attempt this is, from 1.
     pub repeat: u32,
     /// One for each scorer, or none after an error.
     pub scores: Vec<Score>,

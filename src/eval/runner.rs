@@ -9,10 +9,11 @@ use std::time::Instant;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use grump_core::failure::{panic_message, with_causes};
 use grump_providers::replay::Cassette;
 
-use super::trial::{Meter, Purse};
-use super::{AnyError, Attempt, Case, EvalError, IntoAnswer, Report, Scorer, Trial};
+use super::meter::{Meter, Purse};
+use super::{AnyError, Attempt, AttemptContext, Case, EvalError, IntoAnswer, Report, Scorer};
 
 type Watch = dyn Fn(Progress<'_>) + Send + Sync;
 
@@ -27,9 +28,9 @@ type Watch = dyn Fn(Progress<'_>) + Send + Sync;
 /// let cases = [Case::new("norway", "Norway's capital?").expecting("Oslo"), Case::new("peru", "Peru's?").expecting("Lima")];
 /// let eval = Eval::new(cases).scorer(Scorer::contains());
 ///
-/// let report = eval.run("scripted", async |trial| {
-///     let agent = Agent::builder(trial.model_on(model.clone())).build()?;
-///     Ok(agent.run(trial.case.prompt()).await?)
+/// let report = eval.run("scripted", async |cx| {
+///     let agent = Agent::builder(cx.model_on(model.clone())).build()?;
+///     Ok(agent.run(cx.case.prompt()).await?)
 /// });
 /// assert_eq!(report.await?.score(), Some(0.5));
 /// # Ok(()) }
@@ -97,7 +98,7 @@ impl Eval {
         Self { max_cost: Some(usd), ..self }
     }
 
-    /// Puts each [`Trial::model`] through a cassette of its own, in the folder `RUN/CASE/REPEAT` inside this one's.
+    /// Puts each [`AttemptContext::model`] through a cassette of its own, in the folder `RUN/CASE/REPEAT` inside this one's.
     #[must_use]
     pub fn cassettes(self, cassettes: Cassette) -> Self {
         Self { cassettes: Some(cassettes), ..self }
@@ -115,7 +116,7 @@ impl Eval {
     pub async fn run<A: IntoAnswer>(
         &self,
         name: impl Into<String>,
-        answer: impl AsyncFn(&Trial<'_>) -> Result<A, AnyError>,
+        answer: impl AsyncFn(&AttemptContext<'_>) -> Result<A, AnyError>,
     ) -> Result<Report, EvalError> {
         self.check_settings()?;
         let name = name.into();
@@ -124,8 +125,8 @@ impl Eval {
         let total = self.cases.len().saturating_mul(self.repeats as usize);
         let attempts = each_try(&self.cases, self.repeats, self.jobs, async |case, repeat| {
             let cassette = self.cassettes.as_ref().map(|all| all.part(&name).part(&case.id).part(&repeat.to_string()));
-            let trial = Trial { case, repeat, cassette, meter: Meter::new(Arc::clone(&purse)) };
-            let attempt = self.attempt(&trial, &answer).await;
+            let cx = AttemptContext { case, repeat, cassette, meter: Meter::new(Arc::clone(&purse)) };
+            let attempt = self.attempt(&cx, &answer).await;
             (self.watch)(Progress { attempt: &attempt, done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
             attempt
         });
@@ -134,22 +135,18 @@ impl Eval {
 
     async fn attempt<A: IntoAnswer>(
         &self,
-        trial: &Trial<'_>,
-        answer: &impl AsyncFn(&Trial<'_>) -> Result<A, AnyError>,
+        cx: &AttemptContext<'_>,
+        answer: &impl AsyncFn(&AttemptContext<'_>) -> Result<A, AnyError>,
     ) -> Attempt {
-        let mut attempt = Attempt { case: trial.case.id.clone(), repeat: trial.repeat, ..Attempt::default() };
-        let filled = AssertUnwindSafe(self.fill(&mut attempt, trial, answer)).catch_unwind().await;
+        let mut attempt = Attempt { case: cx.case.id.clone(), repeat: cx.repeat, ..Attempt::default() };
+        let filled = AssertUnwindSafe(self.fill(&mut attempt, cx, answer)).catch_unwind().await;
         let error = match filled {
             Ok(Ok(())) => return attempt,
             Ok(Err(error)) => with_causes(&*error),
-            Err(panic) => {
-                let message =
-                    panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(|text| &**text));
-                format!("it panicked: {}", message.unwrap_or("no message"))
-            }
+            Err(panic) => format!("it panicked: {}", panic_message(&*panic)),
         };
         // What was spent before the error still counts.
-        if let Some(seen) = trial.meter.seen().filter(|_| attempt.output.is_null()) {
+        if let Some(seen) = cx.meter.seen().filter(|_| attempt.output.is_null()) {
             attempt.take(seen);
         }
         Attempt { scores: Vec::new(), error: Some(error), ..attempt }
@@ -158,16 +155,16 @@ impl Eval {
     async fn fill<A: IntoAnswer>(
         &self,
         attempt: &mut Attempt,
-        trial: &Trial<'_>,
-        answer: &impl AsyncFn(&Trial<'_>) -> Result<A, AnyError>,
+        cx: &AttemptContext<'_>,
+        answer: &impl AsyncFn(&AttemptContext<'_>) -> Result<A, AnyError>,
     ) -> Result<(), AnyError> {
-        trial.meter.purse.check()?;
+        cx.meter.purse.check()?;
         let start = Instant::now();
-        let given = answer(trial).await;
+        let given = answer(cx).await;
         attempt.seconds = start.elapsed().as_secs_f64();
-        let answer = trial.meter.complete(given?.into_answer()?);
+        let answer = cx.meter.complete(given?.into_answer()?);
         attempt.take(answer.clone());
-        let judging = trial.for_judge();
+        let judging = cx.for_judge();
         for scorer in &self.scorers {
             let score = scorer.score(&judging, &answer).await;
             attempt.scores.push(score.map_err(|error| format!("the scorer {:?} failed: {error}", scorer.name))?);
@@ -195,16 +192,6 @@ impl Eval {
 }
 
 /// Many errors repeat their cause themselves.
-fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}
-
 /// Tries each item `repeats` times, `jobs` at once. The results are by item, and then by repeat.
 pub(super) async fn each_try<'a, I, F: Future>(
     items: &'a [I],

@@ -9,11 +9,11 @@ use grump_providers::{ProviderBuilder, SetupError};
 use serde_json::Value;
 
 use super::case::text_of;
-use super::{Answer, AnyError, Case, Score, Trial, judge};
+use super::{Answer, AnyError, AttemptContext, Case, Score, judge};
 
 /// A figure from 0 to 1, and why it is not 1.
 pub(super) type Grade = (f64, Option<String>);
-type Judge = dyn Fn(&Trial<'_>) -> Result<Arc<dyn Provider>, SetupError> + Send + Sync;
+type Judge = dyn Fn(&AttemptContext<'_>) -> Result<Arc<dyn Provider>, SetupError> + Send + Sync;
 type Rule = dyn Fn(&Case, &Answer) -> Result<Grade, AnyError> + Send + Sync;
 
 /// Grades an answer from 0 to 1. One that lacks what it needs, such as an expected answer, makes the attempt an error.
@@ -106,13 +106,13 @@ impl Scorer {
     /// `model` says whether the answer meets `rubric`. It sees the input, the output and any expected answer. Its calls
     /// go through the eval's cassettes and count towards its cost limit.
     pub fn judge(model: ProviderBuilder, rubric: impl Into<String>) -> Self {
-        Self::judged(Box::new(move |trial| trial.model(&model)), rubric.into())
+        Self::judged(Box::new(move |cx| cx.model(&model)), rubric.into())
     }
 
     /// The same as [`judge`](Self::judge), on a provider of your own.
     pub fn judge_on(provider: impl Provider + 'static, rubric: impl Into<String>) -> Self {
         let provider = Arc::new(provider);
-        Self::judged(Box::new(move |trial| Ok(trial.model_on(provider.clone()))), rubric.into())
+        Self::judged(Box::new(move |cx| Ok(cx.model_on(provider.clone()))), rubric.into())
     }
 
     fn judged(model: Box<Judge>, rubric: String) -> Self {
@@ -132,10 +132,10 @@ impl Scorer {
         Self { name: name.into(), kind: Kind::Rule(Box::new(rule)) }
     }
 
-    pub(super) async fn score(&self, trial: &Trial<'_>, answer: &Answer) -> Result<Score, AnyError> {
+    pub(super) async fn score(&self, cx: &AttemptContext<'_>, answer: &Answer) -> Result<Score, AnyError> {
         let (value, reason) = match &self.kind {
-            Kind::Rule(rule) => rule(trial.case, answer)?,
-            Kind::Judge { model, rubric } => judge::grade(model(trial)?, rubric, trial.case, answer).await?,
+            Kind::Rule(rule) => rule(cx.case, answer)?,
+            Kind::Judge { model, rubric } => judge::grade(model(cx)?, rubric, cx.case, answer).await?,
         };
         if !(0.0..=1.0).contains(&value) {
             return Err(format!("it gave {value}, and a score is from 0 to 1").into());

@@ -31,25 +31,41 @@ pub struct SweepReport {
     pub writes: usize,
 }
 
-/// Why a sweep failed. Each `mishap` says where the run was cut off.
+/// Why a sweep failed.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum SweepError {
     /// A call ran more often than it does with no mishap.
     #[error("after {mishap}, {tool} ran again with {arguments:.300}")]
     #[non_exhaustive]
-    #[allow(missing_docs)]
-    RanTwice { mishap: String, tool: String, arguments: String },
+    RanTwice {
+        /// Where the run was cut off.
+        mishap: String,
+        /// The tool's name.
+        tool: String,
+        /// The call's arguments, as JSON.
+        arguments: String,
+    },
     /// The session store no longer had an entry that it had acknowledged.
     #[error("after {mishap}, the store had lost or changed entry {entry} of the session {session:?}")]
     #[non_exhaustive]
-    #[allow(missing_docs)]
-    Lost { mishap: String, session: String, entry: usize },
+    Lost {
+        /// Where the run was cut off.
+        mishap: String,
+        /// The session's id.
+        session: String,
+        /// The entry's place in the journal, from 1.
+        entry: usize,
+    },
     /// The run failed, and not by the mishap itself.
     #[error("with {mishap}, the run failed: {error}")]
     #[non_exhaustive]
-    #[allow(missing_docs)]
-    Failed { mishap: String, error: RunError },
+    Failed {
+        /// Where the run was cut off.
+        mishap: String,
+        /// How it failed.
+        error: RunError,
+    },
     /// The agent has no session store.
     #[error(
         "the agent has no session store, so it would lose all of a run that is cut off; give it one with `sessions`"
@@ -204,6 +220,5 @@ async fn load(store: &dyn SessionStore, session: &str) -> Result<Vec<Entry>, Swe
 }
 
 fn has_no_reply(error: &AgentError) -> bool {
-    let AgentError::Provider(error) = error else { return false };
-    error.status().is_none() && matches!(error.kind(), ProviderErrorKind::Local | ProviderErrorKind::InvalidRequest)
+    matches!(error, AgentError::Provider(error) if error.is_from_no_server())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use grump::eval::{Case, Eval, EvalError, Report, Scorer, Trial};
+use grump::eval::{AttemptContext, Case, Eval, EvalError, Report, Scorer};
 use grump::testing::{Cassette, CassetteMode, TestSetup};
 use grump::*;
 use serde_json::{Value, json};
@@ -24,8 +24,8 @@ fn echo() -> ScriptedProvider {
     })
 }
 
-async fn ask(trial: &Trial<'_>, model: impl Provider + 'static) -> Answered<RunReport> {
-    Ok(Agent::builder(trial.model_on(model)).build()?.run(trial.case.prompt()).await?)
+async fn ask(cx: &AttemptContext<'_>, model: impl Provider + 'static) -> Answered<RunReport> {
+    Ok(Agent::builder(cx.model_on(model)).build()?.run(cx.case.prompt()).await?)
 }
 
 async fn graded(scorer: Scorer, case: Case, output: Value) -> Option<f64> {
@@ -62,14 +62,14 @@ async fn each_rule_passes_fails_and_errs() {
 async fn tools_and_cost_are_graded_from_the_run() {
     let cases = [Case::new("right", "Go.").calling(["status"]), Case::new("wrong", "Go.").calling(["refund"])];
     let report = Eval::new(cases).scorer(Scorer::tools());
-    let report = report.run("run", async |trial| {
+    let report = report.run("run", async |cx| {
         let model = ScriptedProvider::new().call("status", json!({"id": 1})).text("Here.");
-        Ok(Shop::default().agent(trial.model_on(model)).build()?.run(trial.case.prompt()).await?)
+        Ok(Shop::default().agent(cx.model_on(model)).build()?.run(cx.case.prompt()).await?)
     });
     assert_eq!(report.await.unwrap().attempts.iter().map(|it| it.score().unwrap()).collect::<Vec<_>>(), [1.0, 0.0]);
 
     let eval = Eval::new(numbers(1)).scorer(Scorer::max_cost(0.02)).scorer(Scorer::max_cost(0.001).named("cheap"));
-    assert_eq!(eval.run("run", async |trial| ask(trial, echo()).await).await.unwrap().score(), Some(0.5));
+    assert_eq!(eval.run("run", async |cx| ask(cx, echo()).await).await.unwrap().score(), Some(0.5));
 }
 
 #[tokio::test]
@@ -91,11 +91,11 @@ async fn a_judge_sees_the_rubric_and_a_verdict_that_cannot_be_read_is_an_error()
 #[tokio::test]
 async fn an_error_or_a_panic_is_never_a_zero_or_a_pass() {
     let eval = Eval::new(numbers(4)).scorer(Scorer::equals());
-    let good = eval.run("good", async |trial| ask(trial, echo()).await).await.unwrap();
-    let bad = eval.run("<bad>", async |trial| match trial.case.id.as_str() {
-        "0" => ask(trial, ScriptedProvider::new()).await,
+    let good = eval.run("good", async |cx| ask(cx, echo()).await).await.unwrap();
+    let bad = eval.run("<bad>", async |cx| match cx.case.id.as_str() {
+        "0" => ask(cx, ScriptedProvider::new()).await,
         "1" => panic!("<b>boom\u{1b}[2J"),
-        _ => ask(trial, echo()).await,
+        _ => ask(cx, echo()).await,
     });
     let bad = bad.await.unwrap();
     assert_eq!((good.score(), bad.score()), (Some(1.0), None));
@@ -120,11 +120,11 @@ async fn an_error_or_a_panic_is_never_a_zero_or_a_pass() {
 #[tokio::test]
 async fn the_cost_limit_stops_attempts_as_errors() {
     let eval = Eval::new(numbers(10)).scorer(Scorer::equals()).jobs(1).max_cost(0.025);
-    let report = eval.run("run", async |trial| ask(trial, echo()).await).await.unwrap();
+    let report = eval.run("run", async |cx| ask(cx, echo()).await).await.unwrap();
     assert_eq!(report.attempts.iter().filter(|attempt| attempt.score() == Some(1.0)).count(), 3);
     assert!(report.attempts[3..].iter().all(|attempt| attempt.error.as_ref().unwrap().contains("cost limit")));
 
-    let unpriced = eval.run("run", async |trial| ask(trial, ScriptedProvider::new().text("0")).await).await.unwrap();
+    let unpriced = eval.run("run", async |cx| ask(cx, ScriptedProvider::new().text("0")).await).await.unwrap();
     assert!(unpriced.attempts[1].error.as_ref().unwrap().contains("cost is unknown"));
 }
 
@@ -139,19 +139,19 @@ async fn repeats_run_at_once_and_replay_from_their_own_cassettes() {
         eval.progress(move |progress| seen.lock().unwrap().push((progress.done, progress.total)))
     };
     let (recording, start) = (eval(CassetteMode::Record).jobs(6), tokio::time::Instant::now());
-    let recorded = recording.run("A run", async |trial| {
+    let recorded = recording.run("A run", async |cx| {
         tokio::time::sleep(std::time::Duration::from_secs(100)).await;
-        ask(trial, if trial.repeat == 1 { echo() } else { ScriptedProvider::new().text("wrong") }).await
+        ask(cx, if cx.repeat == 1 { echo() } else { ScriptedProvider::new().text("wrong") }).await
     });
     assert_eq!((recorded.await.unwrap().score(), start.elapsed().as_secs()), (Some(0.5), 100));
     assert_eq!(*seen.lock().unwrap(), (1..=6).map(|done| (done, 6)).collect::<Vec<_>>());
 
     let replaying = eval(CassetteMode::Replay).max_cost(0.001);
-    let replayed = replaying.run("A run", async |trial| ask(trial, ScriptedProvider::new()).await).await.unwrap();
+    let replayed = replaying.run("A run", async |cx| ask(cx, ScriptedProvider::new()).await).await.unwrap();
     assert_eq!(replayed.attempts.iter().map(|it| it.score().unwrap()).collect::<Vec<_>>(), [1.0, 0.0].repeat(3));
     assert!(replayed.to_string().contains("0.50 [replayed]"));
 
-    let made_up = eval(CassetteMode::Synth).run("other", async |trial| ask(trial, ScriptedProvider::new()).await).await;
+    let made_up = eval(CassetteMode::Synth).run("other", async |cx| ask(cx, ScriptedProvider::new()).await).await;
     assert!(made_up.unwrap().require(0.0).unwrap_err().to_string().contains("synthetic"));
 }
 

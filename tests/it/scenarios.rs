@@ -10,7 +10,7 @@ use grump::{
 use serde_json::{Value, json};
 
 use crate::strict::{Block, Strict, setups};
-use crate::support::{Echo, Protocol, Turn, echoing, results};
+use crate::support::{Echo, Protocol, Shaped, Turn, echoing, results};
 
 fn done() -> Turn {
     Turn::text("Done.")
@@ -168,23 +168,6 @@ async fn a_session_goes_on_after_broken_and_cut_calls() {
             // Gemini never hands over such a call.
             assert_eq!(errors, if setup.0.spoken() == Protocol::Gemini { vec![] } else { vec![true] });
         }
-    }
-}
-
-struct Shaped(ToolSpec);
-
-#[async_trait]
-impl Tool for Shaped {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
-    }
-
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::ReadOnly
-    }
-
-    async fn call(&self, args: Value, _: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(args.into())
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::strict::Block;
 use crate::strict::picky::{Limits, Picky};
-use crate::support::{Echo, Protocol, Turn, echoing, results};
+use crate::support::{Echo, Protocol, Shaped, Turn, echoing, results};
 
 const NO_PICTURES: [&str; 4] = [
     "This model does not support image input.",
@@ -214,25 +214,8 @@ async fn a_prompt_that_was_refused_for_its_size_is_not_paid_for_later() {
     assert!(picky.log.lock().unwrap().paid < 6000, "{}", picky.log.lock().unwrap().paid);
 }
 
-struct Remote(ToolSpec);
-
-#[async_trait]
-impl Tool for Remote {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
-    }
-
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::ReadOnly
-    }
-
-    async fn call(&self, args: Value, _: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(args.into())
-    }
-}
-
-fn remote(properties: Value) -> Remote {
-    Remote(ToolSpec::new("remote", "Searches.", json!({"type": "object", "properties": properties})))
+fn remote(properties: Value) -> Shaped {
+    Shaped(ToolSpec::new("remote", "Searches.", json!({"type": "object", "properties": properties})))
 }
 
 #[tokio::test]

@@ -213,6 +213,5 @@ async fn contain<T>(work: impl Future<Output = Result<T, ToolError>>) -> Result<
 }
 
 fn panicked(panic: &(dyn Any + Send)) -> String {
-    let message = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    format!("The tool panicked: {}", message.unwrap_or("no message"))
+    format!("The tool panicked: {}", crate::failure::panic_message(panic))
 }

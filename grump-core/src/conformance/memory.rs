@@ -29,6 +29,20 @@ pub async fn check_memory(store: impl MemoryStore + 'static) -> Vec<Failure> {
     ])
 }
 
+/// Checks that an empty `store` keeps [tenants](Scope::for_tenant) apart. Run it beside [`check_memory`] if you have any.
+#[must_use = "the store passed only if this is empty"]
+pub async fn check_tenants(store: impl MemoryStore + 'static) -> Vec<Failure> {
+    let user = Scope::project("shop").for_user("1");
+    let scopes = [
+        user.clone().for_tenant("a"),
+        user.clone().for_tenant("b"),
+        user,
+        Scope::global().for_tenant("a"),
+        Scope::global().for_tenant("b"),
+    ];
+    failures([("tenants", keeps_apart(&store, &scopes).await)])
+}
+
 const FACT: &str = "The harbour ferry leaves at seven.";
 
 async fn keep(store: &impl MemoryStore, scope: &Scope, text: &str) -> Result<String, MemoryError> {
@@ -78,12 +92,16 @@ async fn keeps_scopes_apart(store: &impl MemoryStore) -> Checked {
         project("shop").for_user("2"),
         Scope::project("shop"),
     ];
+    keeps_apart(store, &scopes).await
+}
+
+async fn keeps_apart(store: &impl MemoryStore, scopes: &[Scope]) -> Checked {
     let places = ["Oslo", "Bergen", "Lisbon", "Naples", "Dover", "Calais", "Piraeus"];
     let texts = places.map(|place| format!("A harbour ferry sails from {place}."));
     for (scope, text) in scopes.iter().zip(&texts) {
         keep(store, scope, text).await?;
     }
-    for asker in &scopes {
+    for asker in scopes {
         for (owner, text) in scopes.iter().zip(&texts) {
             let found = store.recall(&RecallQuery::new(text).scope(asker.clone())).await?;
             let is_found = found.iter().any(|memory| memory.text == *text);

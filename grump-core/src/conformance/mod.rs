@@ -28,7 +28,7 @@ mod sessions;
 
 use std::fmt;
 
-pub use memory::check_memory;
+pub use memory::{check_memory, check_tenants};
 pub use sessions::check_sessions;
 
 use crate::{Provider, Response};

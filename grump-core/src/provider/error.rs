@@ -162,7 +162,8 @@ impl ProviderError {
     }
 
     /// Whether the request was turned down on this machine, as by a cassette or a script.
-    pub(crate) fn is_from_no_server(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_from_no_server(&self) -> bool {
         let has_server_spoken = self.status().is_some() || self.body().is_some();
         !has_server_spoken && matches!(self.kind(), ProviderErrorKind::Local | ProviderErrorKind::InvalidRequest)
     }

@@ -67,7 +67,7 @@ impl Follower {
             let at = entry.at();
             if entry.fact.is_about_rewind() {
                 self.state = State::of(whole.iter().take(self.read).cloned().collect());
-                events.push((at, Event::Rewound));
+                events.push((at, Event::Rewound {}));
                 continue;
             }
             self.builder.count(&entry.fact);

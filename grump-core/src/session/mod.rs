@@ -21,7 +21,7 @@ pub(crate) mod round;
 mod spending;
 mod state;
 mod timeline;
-mod trial;
+mod try_approver;
 mod view;
 
 use std::hash::{BuildHasher, RandomState};
@@ -44,7 +44,7 @@ pub(crate) use non_answer::NonAnswer;
 pub use page::{SessionQuery, SessionSummary};
 pub(crate) use spending::Spending;
 pub(crate) use state::{Next, State};
-pub use trial::ChangedDecision;
+pub use try_approver::ChangedDecision;
 pub use view::{Session, SessionStatus};
 
 /// Joins a session's id and a call's into the id of a sub-agent's session.

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::failure::with_causes;
 use crate::wording::Wording;
 use crate::{Attachment, Image, Part, RefusedBy, ResultKind, prompts};
 
@@ -187,16 +188,6 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for ToolError {
     fn from(error: E) -> Self {
         Self::new(with_causes(&*error.into()))
     }
-}
-
-fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut message = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !message.contains(&cause) {
-            message = format!("{message}: {cause}");
-        }
-    }
-    message
 }
 
 impl From<ToolError> for Box<dyn std::error::Error> {

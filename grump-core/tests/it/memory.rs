@@ -12,11 +12,12 @@ const HEADING: &str = "Relevant Memory (recalled within budget)";
 struct Notes {
     kept: Arc<Mutex<Vec<NewMemory>>>,
     is_down: bool,
+    ignores_tenants: bool,
 }
 
 impl Notes {
     fn of(texts: &[&str]) -> Self {
-        Self { kept: Arc::new(Mutex::new(texts.iter().copied().map(NewMemory::new).collect())), is_down: false }
+        Self { kept: Arc::new(Mutex::new(texts.iter().copied().map(NewMemory::new).collect())), ..Self::default() }
     }
 
     fn texts(&self) -> Vec<String> {
@@ -46,7 +47,13 @@ impl MemoryStore for Notes {
 
     async fn recall(&self, query: &RecallQuery) -> Result<Vec<Recalled>, MemoryError> {
         let kept = self.reach()?;
-        let seen = kept.iter().enumerate().filter(|(_, memory)| query.scope.sees(&memory.scope));
+        let seen = kept.iter().enumerate().filter(|(_, memory)| {
+            let mut asker = query.scope.clone();
+            if self.ignores_tenants {
+                asker.tenant.clone_from(&memory.scope.tenant);
+            }
+            asker.sees(&memory.scope)
+        });
         let found = seen.map(|(id, memory)| {
             let mut recalled = Recalled::new(id.to_string(), &memory.text);
             (recalled.session, recalled.score) = (memory.session.clone(), f64::NAN);
@@ -216,4 +223,6 @@ async fn no_store_is_given_a_secret() {
 async fn the_conformance_checks_find_a_careless_stores_faults() {
     let failures = tokio::spawn(conformance::check_memory(Notes::default())).await.unwrap();
     assert_eq!(failures.iter().map(|failure| failure.check).collect::<Vec<_>>(), ["recall", "own id", "forget"]);
+    assert_eq!(conformance::check_tenants(Notes::default()).await, []);
+    assert_eq!(conformance::check_tenants(Notes { ignores_tenants: true, ..Notes::default() }).await.len(), 1);
 }

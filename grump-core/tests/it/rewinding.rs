@@ -34,7 +34,7 @@ async fn the_model_never_hears_of_what_was_rewound_and_its_cost_still_counts() {
     assert_eq!(model.requests()[4].system_text(), "Be brief.");
 
     let events = sessions.follow("s").poll().await.unwrap().unwrap();
-    assert_eq!(events.iter().filter(|event| matches!(event, Event::Rewound)).count(), 2);
+    assert_eq!(events.iter().filter(|event| matches!(event, Event::Rewound { .. })).count(), 2);
     assert!(matches!(events.last(), Some(Event::Finished(report)) if report.text == "5"));
     assert_eq!(
         events.iter().filter(|event| matches!(event, Event::UserMessage { .. } | Event::Finished(_))).count(),

@@ -60,7 +60,7 @@ impl Memory {
     }
 
     /// Erases every memory of this scope and of its sessions for good, and says how many there were. Wider scopes
-    /// and other projects are untouched. [`erase`](crate::erase) erases all of a user.
+    /// and other projects are untouched. [`erase_owner`](crate::erase_owner) erases all of a user.
     pub async fn forget_all(&self, scope: &Scope) -> Result<usize, MemoryError> {
         self.erase_scopes(|other| other == scope || other.project == scope.project && other.sees(scope)).await
     }

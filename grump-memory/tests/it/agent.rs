@@ -53,6 +53,9 @@ async fn memory_passes_the_checks_for_any_store() {
     for memory in [Memory::in_memory(), Memory::open(folder.path().join("memory.db")).await.unwrap()] {
         assert_eq!(grump_core::conformance::check_memory(memory).await, []);
     }
+    for memory in [Memory::in_memory(), Memory::open(folder.path().join("tenants.db")).await.unwrap()] {
+        assert_eq!(grump_core::conformance::check_tenants(memory).await, []);
+    }
 }
 
 fn awkward_text() -> impl Strategy<Value = String> {

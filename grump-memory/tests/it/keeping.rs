@@ -1,7 +1,7 @@
 //! Nothing that was stored is lost or stranded, and nothing that was erased stays.
 
 use grump_core::{Agent, MemoryStore, Scope, ScriptedProvider, SessionQuery, SessionStore, Sessions};
-use grump_memory::{EraseError, InMemorySessions, Memory, MemoryStatus, SqliteSessions, erase};
+use grump_memory::{EraseError, InMemorySessions, Memory, MemoryStatus, SqliteSessions, erase_owner};
 use rusqlite::Connection;
 
 use crate::support::{ask, day, fact, statuses, store, texts, tidy};
@@ -99,9 +99,9 @@ pub async fn erase_a_user_and_then_the_tenant(memory: &Memory, journals: impl Se
     }
     drop(journals.claim("okapi wrote nothing").await.unwrap());
     let sessions = Sessions::new(journals);
-    assert_eq!(erase(&Scope::global(), &sessions, memory).await, Err(EraseError::NoOwner));
+    assert_eq!(erase_owner(&Scope::global(), &sessions, memory).await, Err(EraseError::NoOwner));
     for (owner, count) in [(user, 2), (tenant, 1)] {
-        let erased = erase(&owner, &sessions, memory).await.unwrap();
+        let erased = erase_owner(&owner, &sessions, memory).await.unwrap();
         assert_eq!((erased.sessions, erased.memories), (count, count));
     }
     assert_eq!(sessions.ids().await.unwrap(), ["kept"]);
@@ -156,7 +156,7 @@ async fn rows_that_moved_between_pages_leave_no_copy() {
     }
     let sessions = Sessions::new(journals);
     for user in (0..60).map(name) {
-        erase(&Scope::global().for_user(&user), &sessions, &Memory::in_memory()).await.unwrap();
+        erase_owner(&Scope::global().for_user(&user), &sessions, &Memory::in_memory()).await.unwrap();
         assert!(!files_hold(&folder, &user), "{user}");
     }
 }

@@ -1,7 +1,7 @@
 //! Memory and sessions on a real Postgres: `eval "$(tests/servers.sh start)"`, then run with `--ignored`.
 
 use futures::future::{join_all, try_join_all};
-use grump_core::conformance::{check_memory, check_sessions};
+use grump_core::conformance::{check_memory, check_sessions, check_tenants};
 use grump_core::{
     Embedder, Embeddings, MemoryStore, ModelInfo, ProviderError, Scope, SessionError, SessionStore, Sessions, TextKind,
     async_trait,
@@ -82,6 +82,7 @@ async fn passes_the_checks_for_backends() {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn passes_the_checks_for_memory_stores() {
+    assert_eq!(check_tenants(Database::new("tenants").await.connect().await.memory()).await, []);
     assert_eq!(check_memory(Database::new("memory").await.connect().await.memory()).await, []);
 }
 

@@ -123,10 +123,7 @@ pub(crate) fn network(what: &str, error: reqwest::Error) -> ProviderError {
 /// An error of another crate and its sources, with any secret in them masked.
 #[doc(hidden)]
 pub fn with_causes(error: &dyn Error) -> String {
-    let mut causes: Vec<_> =
-        std::iter::successors(Some(error), |cause| (*cause).source()).map(ToString::to_string).collect();
-    causes.dedup_by(|inner, outer| outer.contains(inner.as_str()));
-    format!("{:.MAX_MESSAGE_CHARS$}", grump_core::mask_secrets(&causes.join(": ")))
+    format!("{:.MAX_MESSAGE_CHARS$}", grump_core::mask_secrets(&grump_core::failure::with_causes(error)))
 }
 
 /// For `what` that is past the limit that the [`Endpoint`](crate::Endpoint)'s `setting` gives.

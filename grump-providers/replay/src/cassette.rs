@@ -50,6 +50,7 @@ impl Cassette {
     /// A cassette with the same mode and rules, in the folder `name` inside this one's. A name that is not made of
     /// lower-case letters, digits, `-` and `_` gets a folder that is, and that no other name gets.
     #[must_use]
+    #[doc(hidden)]
     pub fn part(&self, name: &str) -> Self {
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
         let mut folder = name.to_ascii_lowercase().replace(|c| !is_plain(c), "-");

@@ -19,7 +19,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The content key hashes the messages, system text, tools, tool choice, output schema and temperature. The exact key
+//! The content key hashes the messages, system text, tools, tool choice, output schema and sampling settings. The exact key
 //! adds the model, effort and output limit. Both ignore grump's own words and tools, reasoning, opaque data, call
 //! ids, JSON key order, the dates and ids of memories and commits, secrets, and the paths of the workspace and the
 //! home folder.

@@ -11,21 +11,8 @@ use tokio::sync::OnceCell;
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
-/// Tokens for Vertex AI from a provider of `gcp_auth` 0.13, for [`Endpoint::token_source`](crate::Endpoint::token_source).
-///
-/// You need it only for credentials that are not the default ones.
-///
-/// ```no_run
-/// # mod grump { pub use {grump_core::*, grump_providers::{self as providers, provider}}; }
-/// use grump::providers::{GcpTokens, ProviderBuilder};
-///
-/// let account = gcp_auth::CustomServiceAccount::from_file("service-account.json")?;
-/// let gemini = ProviderBuilder::new("vertex/gemini-3.8-flash")
-///     .project("my-project")
-///     .endpoint(|endpoint| endpoint.token_source(GcpTokens::new(account)))
-///     .build()?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
+/// Tokens for Vertex AI. It is hidden so that the version of `gcp_auth` is no part of the API.
+#[doc(hidden)]
 pub struct GcpTokens(OnceCell<Arc<dyn TokenProvider>>);
 
 impl GcpTokens {

@@ -61,7 +61,7 @@ impl Lane {
             }
             Event::Citation(citation) => self.custom("citation", json!(citation)),
             Event::HandedOff { to, .. } => self.custom("hand-off", json!({"to": to})),
-            Event::Warning { message, .. } if audience.sees_errors => self.custom("warning", json!({"text": message})),
+            Event::Warning { message, .. } if audience.shows_errors => self.custom("warning", json!({"text": message})),
             Event::Usage { .. } => {
                 self.end_stretch();
                 self.unsettled.clear();

@@ -47,6 +47,8 @@ pub struct AgUiStream {
 }
 
 impl AgUiStream {
+    /// The stream for one run. `thread_id` and `run_id` are from the client's input, and `audience` says what the client may see.
+    ///
     /// `messages` are those of the client's input. They are only ever sent back to it, when a retry takes text back.
     pub fn new(thread_id: &str, run_id: &str, mut messages: Vec<Value>, audience: Audience) -> Self {
         messages.retain(Value::is_object);

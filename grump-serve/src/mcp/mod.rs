@@ -33,7 +33,7 @@ pub struct McpService {
 }
 
 impl McpService {
-    /// It offers nothing yet.
+    /// A server for `agent`. It offers nothing until you add the agent's [`tools`](Self::tools), or the [`agent`](Self::agent) as one tool.
     pub fn new(agent: Agent<impl Provider + 'static, impl MemoryStore + 'static>) -> Self {
         let refusal =
             Decision::deny("this needs approval, and the MCP client cannot ask its user (it has no elicitation)");

@@ -144,7 +144,7 @@ impl VercelStream {
             Event::StepFinished { .. } => self.end_step(),
             Event::SubAgent { agent, call_id, event, .. } => self.sub_agent(agent, call_id, event),
             Event::HandedOff { to, .. } => self.notice("hand-off", json!({"to": to})),
-            Event::Warning { message, .. } if self.audience.sees_errors => {
+            Event::Warning { message, .. } if self.audience.shows_errors => {
                 self.notice("warning", json!({"text": message}))
             }
             Event::Finished(report) => self.finish(report),

@@ -40,7 +40,7 @@ pub(super) fn follow(mut follower: Follower) -> Batches {
             for event in events.into_iter().take_while(|event| !is_next_turn(event)) {
                 match event {
                     Event::Finished(_) => ending = Some(event),
-                    Event::ApprovalDecided { .. } | Event::Rewound => {}
+                    Event::ApprovalDecided { .. } | Event::Rewound { .. } => {}
                     event => {
                         ending = None;
                         batch.push(event);

@@ -92,7 +92,7 @@ impl Web {
         WebBuilder { agent: agent.erase(), settings }
     }
 
-    /// The routes, to merge or nest into your own.
+    /// The routes, to merge or nest into your own router of axum 0.8.
     pub fn router<S>(&self) -> Router<S> {
         routes::router(self.0.clone())
     }

@@ -60,7 +60,7 @@ impl FromRequestParts<Arc<Hub>> for Identified {
         if caller.is_nobody() {
             return Err(refusal(StatusCode::UNAUTHORIZED));
         }
-        caller.audience.sees_errors = hub.settings.shows_errors;
+        caller.audience.shows_errors = hub.settings.shows_errors;
         Ok(Self(caller))
     }
 }

@@ -68,15 +68,3 @@ impl fmt::Display for Failure {
         }
     }
 }
-
-/// An error and its sources, without those that it quotes already.
-pub(super) fn with_causes(error: &dyn std::error::Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
-    let mut text = error.to_string();
-    for cause in causes {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}

@@ -5,6 +5,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use grump_core::ToolError;
+use grump_core::failure::with_causes;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Client, redirect};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
@@ -14,7 +15,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
 
-use super::error::{Challenge, Failure, with_causes};
+use super::error::{Challenge, Failure};
 use super::link::Link;
 use super::post::Post;
 use super::{McpError, url};

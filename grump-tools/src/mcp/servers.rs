@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use grump_core::{AgentBuilder, HookContext, HookError, Message, Provider, Tool, Toolset, async_trait};
+use grump_core::{AgentBuilder, HookContext, HookError, MemoryStore, Message, Provider, Tool, Toolset, async_trait};
 
 use super::link::Use;
 use super::offer::Offer;
@@ -49,7 +49,7 @@ impl McpServers {
     }
 
     /// Gives an agent the tools, as a [`Toolset`], and the servers' instructions, quoted as an outsider's text.
-    pub fn add_to<P: Provider>(&self, agent: AgentBuilder<P>) -> AgentBuilder<P> {
+    pub fn add_to<P: Provider, M: MemoryStore>(&self, agent: AgentBuilder<P, M>) -> AgentBuilder<P, M> {
         if self.0.is_empty() {
             return agent;
         }

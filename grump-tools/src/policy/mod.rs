@@ -1,5 +1,7 @@
 //! Rules that allow, ask about or deny calls.
 
+#[cfg(feature = "terminal")]
+mod always;
 mod arguments;
 mod auto;
 mod destructive;
@@ -23,6 +25,8 @@ use std::sync::Arc;
 use grump_core::{ApprovalRequest, Approver, Decision, Preview, async_trait};
 
 use crate::{SandboxStatus, Workspace};
+#[cfg(feature = "terminal")]
+pub use always::AlwaysRule;
 pub(crate) use destructive::destructive;
 pub(crate) use exposure::{may_reach_protected, uses_protected};
 pub(crate) use git_use::{CheckoutChange, checkout_change};

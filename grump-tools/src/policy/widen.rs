@@ -2,11 +2,11 @@
 
 use grump_core::{ApprovalRequest, Preview};
 
+use super::AlwaysRule;
 use super::arguments::READERS;
 use super::rule::{CommandRule, is_plain};
 use super::script::{Command, listed, program_name};
 use super::{Policy, Strictness, Verdict, wrappers};
-use crate::terminal::AlwaysRule;
 
 /// Besides the readers, programs whose risky arguments are known.
 const SEARCHERS: &str = "rg find fd sort uniq sed tree cd mkdir touch sleep";

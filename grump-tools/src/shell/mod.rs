@@ -39,7 +39,7 @@ pub(crate) use git_folder::checkout_above;
 use launch::Launched;
 pub use output::{CommandOutput, ShellError};
 pub(crate) use process_tools::STOP_PROCESS;
-pub use processes::Processes;
+pub use processes::{Processes, RunningProcess};
 use progress::Progress;
 pub use sandbox::SandboxStatus;
 pub(crate) use tool::RUN_COMMAND;
@@ -157,7 +157,7 @@ impl Shell {
     ///
     /// Hooks and settings that name programs are taken back when the command ends.
     #[must_use]
-    pub fn git_folder(mut self, is_writable: bool) -> Self {
+    pub fn writable_git_folder(mut self, is_writable: bool) -> Self {
         self.folders.allow_git(is_writable);
         self
     }
@@ -238,7 +238,7 @@ impl Shell {
 
     /// Whether `run_command` takes `background`, and keeps output that it cuts. It is off by default.
     ///
-    /// Its results then point to the [`tools`](Self::tools), so offer those too. Output is
+    /// Its results then point to the [`background_tools`](Self::background_tools), so offer those too. Output is
     /// [plain](Self::plain_output). A process ends with its run, unless you keep it in [`Processes`].
     #[must_use]
     pub fn background(mut self, is_on: bool) -> Self {

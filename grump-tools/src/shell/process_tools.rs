@@ -25,7 +25,7 @@ const USUAL_WAIT: Duration = Duration::from_secs(30);
 
 impl Shell {
     /// `read_output` and `stop_process`, to offer beside a shell that has [`background`](Self::background) on.
-    pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
+    pub fn background_tools(&self) -> Vec<Arc<dyn Tool>> {
         vec![built_in(ReadOutput::new(self)), built_in(StopProcess::new(self))]
     }
 }

@@ -28,7 +28,7 @@ const LAST_NUMBER: &str = "process";
 /// let start = serde_json::json!({"command": "sleep 600", "background": true});
 /// let model = ScriptedProvider::new().call("run_command", start).text("It runs.");
 /// let shell = Shell::new(&Workspace::open(".")?).background(true);
-/// let agent = Agent::builder(model).tools(shell.tools()).tool(shell).approver(AllowAll).build()?;
+/// let agent = Agent::builder(model).tools(shell.background_tools()).tool(shell).approver(AllowAll).build()?;
 ///
 /// let processes = Processes::new();
 /// agent.run("Start it.").state(processes.clone()).await?;
@@ -58,15 +58,28 @@ impl Drop for Entry {
     }
 }
 
+/// A command that [runs](Processes::running) in the background.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunningProcess {
+    /// What the model calls it.
+    pub id: String,
+    /// The model's text, so escape it for display.
+    pub command: String,
+}
+
 impl Processes {
-    /// None so far.
+    /// An empty set, to give to one shell or to share between several.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The id and the command of each that still runs. The command is the model's text, so escape it for display.
-    pub fn running(&self) -> Vec<(String, String)> {
-        self.live().iter().map(|process| (process.id(), process.command.clone())).collect()
+    /// Those that still run.
+    pub fn running(&self) -> Vec<RunningProcess> {
+        self.live()
+            .iter()
+            .map(|process| RunningProcess { id: process.id(), command: process.command.clone() })
+            .collect()
     }
 
     /// Asks each to end, kills those that have not after two seconds, and waits for that. More can be started later.

@@ -83,6 +83,7 @@ impl Skills {
     }
 
     /// Each name and description on a line, for a system prompt.
+    #[doc(hidden)]
     pub fn listing(&self) -> String {
         let lines: Vec<_> =
             self.0.skills.iter().map(|skill| format!("- {}: {}", skill.name, skill.description)).collect();

@@ -4,6 +4,7 @@ use grump_core::ApprovalRequest;
 
 /// Lets a program that reads keys during a run [share](super::TerminalApprover::sharing) the terminal with the
 /// approver. The methods are called on a thread of the approver's own, for one question at a time.
+#[doc(hidden)]
 pub trait TerminalHost: Send + Sync {
     /// A question is coming. Block until you have stopped reading, and have put the terminal in its line mode.
     fn pause(&self) {}

@@ -4,7 +4,6 @@ mod escape;
 mod host;
 mod kept;
 mod keyboard;
-mod rule;
 mod screen;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,13 +11,14 @@ use std::{fmt, io};
 
 use grump_core::{ApprovalRequest, Approver, Decision, Question, async_trait};
 
+pub use crate::policy::AlwaysRule;
 use crate::{Policy, Verdict, Workspace};
 pub use escape::{escape, escape_json};
 use host::NoHost;
+#[doc(hidden)]
 pub use host::TerminalHost;
 pub use kept::{KeptRules, KeptRulesError};
 use keyboard::{Keyboard, converse};
-pub use rule::AlwaysRule;
 pub use screen::show_preview;
 use screen::{BOLD, DIM, PLAIN, WARNING};
 
@@ -68,6 +68,7 @@ impl TerminalApprover {
 
     /// Takes turns at the terminal with `host`.
     #[must_use]
+    #[doc(hidden)]
     pub fn sharing(self, host: impl TerminalHost + 'static) -> Self {
         Self { host: Some(Arc::new(host)), ..self }
     }

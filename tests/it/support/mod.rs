@@ -9,7 +9,9 @@ mod wire;
 
 use futures::StreamExt;
 use grump::{Agent, AgentBuilder, Provider, ProviderError, Request, Response, RunReport, StreamEvent, ToolResult};
+use grump::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait};
 pub use protocol::{Protocol, sse};
+use serde_json::Value;
 pub use server::{Ending, Received, Reply, Server};
 pub use turn::Turn;
 
@@ -41,4 +43,22 @@ pub async fn events(provider: &dyn Provider) -> Vec<Result<StreamEvent, Provider
 pub async fn read(protocol: Protocol, reply: Reply) -> Result<Response, ProviderError> {
     let server = Server::replying([reply]).await;
     protocol.builder(&server).max_retries(0).build().unwrap().complete(&Request::new("hi")).await
+}
+
+/// A tool of any schema, which gives its arguments back.
+pub struct Shaped(pub ToolSpec);
+
+#[async_trait]
+impl Tool for Shaped {
+    fn spec(&self) -> &ToolSpec {
+        &self.0
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::ReadOnly
+    }
+
+    async fn call(&self, args: Value, _: &ToolContext) -> Result<ToolOutput, ToolError> {
+        Ok(args.into())
+    }
 }

@@ -152,8 +152,8 @@ impl Conversation {
 
     async fn stop_processes(&self) {
         let processes = self.flags.lasting_processes();
-        for (_, command) in processes.running() {
-            output::note(format_args!("Stopping {}", summary(&command)));
+        for process in processes.running() {
+            output::note(format_args!("Stopping {}", summary(&process.command)));
         }
         processes.stop_all().await;
         self.show_warnings();

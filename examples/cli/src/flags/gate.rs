@@ -173,7 +173,7 @@ impl GateFlags {
 
     /// A daemon's commands do not get git's folder, which is the owner's.
     pub fn confine(&self, coding: Coding) -> Coding {
-        coding.shell(|shell| self.shell(shell).git_folder(true))
+        coding.shell(|shell| self.shell(shell).writable_git_folder(true))
     }
 
     pub fn shell(&self, shell: Shell) -> Shell {

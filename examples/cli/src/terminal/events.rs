@@ -131,7 +131,7 @@ fn show_progress(event: &Event) {
                 count(call_ids.len(), "call that waited", "calls that waited")
             ));
         }
-        Event::Rewound => output::note("the session was rewound"),
+        Event::Rewound { .. } => output::note("the session was rewound"),
         Event::Warning { message, .. } => output::warning(message),
         _ => {}
     }

@@ -30,7 +30,7 @@ pub(super) async fn erase(connections: &Connections, scope: ScopeKey, names: &[S
     let damaged = find(connections, scope).await?;
     let numbers: Vec<_> = damaged.iter().filter(|(_, name)| names.contains(name)).map(|(number, _)| number).collect();
     let erase = "WITH erased AS (DELETE FROM grump.records WHERE number = ANY ($1) RETURNING live),
-        unindexed AS (DELETE FROM grump.keys WHERE number = ANY ($1))
+        unindexed AS (DELETE FROM grump.postings WHERE number = ANY ($1))
         UPDATE grump.scopes SET live = live - (SELECT count(*) FROM erased WHERE erased.live) WHERE scope = $2";
     connections.query(erase, &[&numbers, &scope.0.as_slice()]).await?;
     super::write::forget_empty_scopes(connections).await

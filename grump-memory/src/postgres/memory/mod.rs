@@ -1,4 +1,4 @@
-//! Records in Postgres, found by its text search and by pgvector.
+//! Records in Postgres, found by an index of their keys and by pgvector.
 
 mod damage;
 mod read;

@@ -54,12 +54,16 @@ pub(super) async fn vectors(connections: &Connections, scope: ScopeKey) -> Resul
 }
 
 pub(super) async fn known_keys(connections: &Connections, scopes: &[Scope], keys: &[String]) -> Result<Vec<bool>> {
-    let known = "SELECT (SELECT true FROM grump.keys WHERE keys @@ query::tsquery LIMIT 1) IS NOT NULL
-        FROM unnest($1::text[]) WITH ORDINALITY AS asked (query, place) ORDER BY place";
+    let known = "SELECT EXISTS (SELECT FROM grump.postings WHERE key = ANY ($1[first:first + $2 - 1]))
+        FROM generate_series(1, cardinality($1::bigint[]), $2::integer) AS first ORDER BY first";
     let scopes = distinct(scopes);
+    if scopes.is_empty() {
+        return Ok(vec![false; keys.len()]);
+    }
+    let width = i32::try_from(scopes.len()).unwrap_or(i32::MAX);
     let keys = keys.to_vec();
-    let queries = compute(move || queries(&scopes, &keys)).await?;
-    connections.query(known, &[&queries]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    let indexed = compute(move || indexed(&scopes, &keys)).await?;
+    connections.query(known, &[&indexed, &width]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
 }
 
 pub(super) async fn scopes(connections: &Connections) -> Result<Vec<Scope>> {
@@ -82,9 +86,9 @@ pub(super) async fn search(connections: &Connections, search: &Search, pgvector:
     let reach = i64::from(u32::try_from(search.reach).unwrap_or(u32::MAX));
     let max_holders = search.max_holders.map(u64::cast_signed);
     let digests = Vec::from_iter(scopes.iter().map(|scope| &scope.0[..]));
-    let queries = queries(&scopes, &search.keys);
+    let keys = indexed(&scopes, &search.keys);
     let rows = connections
-        .query(&search_sql(pgvector), &[&digests, &queries, &limit, &start, &end, &reach, &search.vector, &max_holders])
+        .query(&search_sql(pgvector), &[&digests, &keys, &limit, &start, &end, &reach, &search.vector, &max_holders])
         .await?;
     compute(move || {
         let mut found = Candidates::default();
@@ -127,9 +131,9 @@ fn distinct(scopes: &[Scope]) -> Vec<ScopeKey> {
     Vec::from_iter(scopes.iter().map(ScopeKey::of).collect::<BTreeSet<_>>())
 }
 
-/// For each key, the `tsquery` that finds it in any of the scopes.
-fn queries(scopes: &[ScopeKey], keys: &[String]) -> Vec<String> {
-    keys.iter().map(|key| Vec::from_iter(scopes.iter().map(|scope| scope.lexeme(key))).join("|")).collect()
+/// The keys as the index holds them: the first in each of the scopes, then the second, and so on.
+fn indexed(scopes: &[ScopeKey], keys: &[String]) -> Vec<i64> {
+    keys.iter().flat_map(|key| scopes.iter().map(|scope| scope.key(key))).collect()
 }
 
 /// The record in a row's first column, unless it is damaged.

@@ -19,8 +19,8 @@ impl ScopeKey {
         digest(&self.0, name).into()
     }
 
-    /// A key as the index holds it: short, free of query syntax, and apart from the same key in other scopes.
-    pub(super) fn lexeme(self, key: &str) -> String {
-        format!("{:x}", half(digest(&self.0, key)))
+    /// A key as the index holds it, apart from the same key in other scopes.
+    pub(super) fn key(self, key: &str) -> i64 {
+        half(digest(&self.0, key)).cast_signed()
     }
 }

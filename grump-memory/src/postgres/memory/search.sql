@@ -1,17 +1,19 @@
--- $1 scopes, $2 a tsquery for each key, $3 limit, $4 and $5 period, $6 reach, $7 vector, $8 the most holders or null.
+-- $1 scopes, $2 each key in each scope, $3 limit, $4 and $5 period, $6 reach, $7 vector, $8 the most holders or null.
 -- It is one statement, so that the counts and the records are of the same moment.
 WITH total AS MATERIALIZED (
     SELECT coalesce(sum(live), 0)::bigint AS live FROM grump.scopes WHERE scope = ANY ($1::bytea[])
-), postings AS MATERIALIZED (
+), holders AS MATERIALIZED (
     -- The weight is the engine's `rarity`, as a whole number so that equal sums tie exactly.
     SELECT place, numbers, holders, (1e6 * ln((total.live + 1)::float8 / (holders + 0.5)::float8))::integer AS weight
-    FROM total, unnest($2::text[]) WITH ORDINALITY AS asked (query, place), LATERAL (
+    FROM total, generate_series(1, cardinality($2::bigint[]), greatest(cardinality($1), 1)) AS place, LATERAL (
         SELECT array_agg(number) AS numbers, count(*) AS holders
-        FROM (SELECT number FROM grump.keys WHERE keys @@ query::tsquery LIMIT $8::bigint + 1) AS counted
+        FROM (
+            SELECT number FROM grump.postings WHERE key = ANY ($2[place:place + cardinality($1) - 1]) LIMIT $8::bigint + 1
+        ) AS counted
     ) AS holding
 ), found AS (
     (
-        SELECT number FROM (SELECT unnest(numbers) AS number, weight FROM postings WHERE holders <= coalesce($8, holders)) AS weighed
+        SELECT number FROM (SELECT unnest(numbers) AS number, weight FROM holders WHERE holders <= coalesce($8, holders)) AS weighed
         GROUP BY number ORDER BY sum(weight) DESC, number DESC LIMIT $3
     ) UNION (
         SELECT number FROM unnest($1) AS asked (scope), LATERAL (
@@ -33,6 +35,6 @@ WITH total AS MATERIALIZED (
     ) AS near
     WHERE hit.number = ANY (ARRAY(SELECT number FROM found))
 )
-SELECT NULL::text, NULL::real[], live, ARRAY(SELECT holders FROM postings ORDER BY place) FROM total
+SELECT NULL::text, NULL::real[], live, ARRAY(SELECT holders FROM holders ORDER BY place) FROM total
 UNION ALL
 SELECT record, {vector}, NULL, NULL FROM fetched WHERE live AND scope = ANY ($1)

@@ -181,11 +181,13 @@ async fn write(transaction: &Transaction<'_>, sql: &str, records: &[(&Step, &Rec
     run(transaction, sql, &values).await
 }
 
-/// What changes in the tables of keys and vectors, with each value as text.
+/// What changes in the tables of postings and vectors.
 #[derive(Default)]
 struct Indexing {
     removed: Vec<i64>,
-    keys: (Vec<i64>, Vec<String>),
+    /// Keys, and the record that each is of.
+    postings: (Vec<i64>, Vec<i64>),
+    /// Records, and the vector of each as text.
     vectors: (Vec<i64>, Vec<String>),
 }
 
@@ -195,14 +197,13 @@ impl Indexing {
         for (step, number) in steps.iter().filter_map(|step| Some((step, step.number?))) {
             let live = step.live_record();
             if live.map(|record| step.scope.name(&record.terms)) != step.indexed {
-                let lexemes = |record: &Record| Vec::from_iter(record.keys().iter().map(|key| step.scope.lexeme(key)));
                 if step.indexed.is_some() {
                     indexing.removed.push(number);
                 }
-                if let Some(record) = live {
-                    let (numbers, keys) = &mut indexing.keys;
+                let (keys, numbers) = &mut indexing.postings;
+                for key in live.map(Record::keys).unwrap_or_default() {
+                    keys.push(step.scope.key(&key));
                     numbers.push(number);
-                    keys.push(lexemes(record).join(" "));
                 }
             }
             if step.change.record.is_some()
@@ -218,13 +219,13 @@ impl Indexing {
 }
 
 async fn index(transaction: &Transaction<'_>, steps: Vec<Step>, pgvector: Option<&str>) -> Result<()> {
-    let Indexing { removed, keys, vectors } = compute(move || Indexing::of(&steps)).await?;
+    let Indexing { removed, postings, vectors } = compute(move || Indexing::of(&steps)).await?;
     if !removed.is_empty() {
-        run(transaction, "DELETE FROM grump.keys WHERE number = ANY ($1)", &[&removed]).await?;
+        run(transaction, "DELETE FROM grump.postings WHERE number = ANY ($1)", &[&removed]).await?;
     }
-    if !keys.0.is_empty() {
-        let add = "INSERT INTO grump.keys SELECT * FROM unnest($1::bigint[], $2::text[]::tsvector[])";
-        run(transaction, add, &[&keys.0, &keys.1]).await?;
+    if !postings.0.is_empty() {
+        let add = "INSERT INTO grump.postings SELECT * FROM unnest($1::bigint[], $2::bigint[])";
+        run(transaction, add, &[&postings.0, &postings.1]).await?;
     }
     if let Some(schema) = pgvector {
         let set = format!(

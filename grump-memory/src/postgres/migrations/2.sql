@@ -7,3 +7,14 @@ CREATE INDEX sessions_by_owner ON grump.sessions (in_tenant, in_user, changed);
 CREATE INDEX sessions_unfilled ON grump.sessions (session) WHERE scope IS NULL;
 
 CREATE INDEX scopes_empty ON grump.scopes (scope) WHERE live = 0;
+
+-- A row for each key of each live record. A search reads a key's holders from the primary key alone, where
+-- a text search index would visit a page of the table for each of them.
+CREATE TABLE grump.postings AS
+    SELECT ('x' || lpad(key, 16, '0'))::bit(64)::bigint AS key, number
+    FROM grump.keys, unnest(tsvector_to_array(keys)) AS key;
+ALTER TABLE grump.postings ADD PRIMARY KEY (key, number);
+CREATE INDEX postings_by_record ON grump.postings (number);
+-- An index answers alone only for the pages that a vacuum has seen.
+ALTER TABLE grump.postings SET (autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_vacuum_scale_factor = 0.02);
+DROP TABLE grump.keys;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use grump_core::failure::with_causes;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession,
@@ -13,7 +14,7 @@ use tokio::sync::{Mutex, RwLock};
 use super::redirect::Redirect;
 use super::store::Store;
 use super::{Client, Grant, OAuth, Show};
-use crate::mcp::error::{Challenge, with_causes};
+use crate::mcp::error::Challenge;
 use crate::mcp::{McpError, url};
 
 const CLIENT_NAME: &str = "grump";

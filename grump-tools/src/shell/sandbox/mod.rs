@@ -109,6 +109,7 @@ impl SandboxStatus {
     }
 
     /// Whether programs can rename and link files between folders. In the sandbox, that takes Linux 5.19.
+    #[doc(hidden)]
     pub fn can_move_files(&self) -> bool {
         self.support.moves || !self.support.writes
     }

@@ -47,7 +47,7 @@ fn work(project: &Project, shell: &Shell, answer: Decision, calls: &[Call]) -> (
     let model = calls.iter().fold(ScriptedProvider::new(), |model, (tool, args)| model.call(tool, args.clone()));
     let person = Arc::new(Person(answer, Mutex::default()));
     let policy = Policy::auto(shell.sandbox_status()).within(&project.workspace).otherwise(person.clone());
-    let tools = [project.workspace.file_tools(), project.workspace.git_tools(), shell.tools()].concat();
+    let tools = [project.workspace.file_tools(), project.workspace.git_tools(), shell.background_tools()].concat();
     let agent = Agent::builder(model.text("Done.")).tools(tools).tool(shell.clone()).approver(policy).build().unwrap();
     let report = RUNTIME.block_on(agent.run("Work.").into_future()).unwrap();
     let results = report.messages.iter().flat_map(|message| message.tool_results()).cloned().collect();

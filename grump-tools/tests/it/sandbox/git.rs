@@ -39,7 +39,7 @@ fn git_works_where_its_folder_is_outside_the_workspace_if_that_is_allowed() {
     for folder in ["side", "ws/web", "side/web", "ws/lib"] {
         let work = "echo b > b.txt && git add b.txt && git commit -qm second b.txt && git branch x && git branch -qD x";
         assert_refused(run(&shell_in(&project, folder), work), "Permission denied");
-        let shell = shell_in(&project, folder).git_folder(true);
+        let shell = shell_in(&project, folder).writable_git_folder(true);
         assert_eq!(run(&shell, &format!("{work} && git log -1 --format=%s")).unwrap(), "second\n", "{folder}");
     }
 }
@@ -48,7 +48,7 @@ fn git_works_where_its_folder_is_outside_the_workspace_if_that_is_allowed() {
 #[ignore = "needs a kernel that enforces the sandbox"]
 fn from_a_subfolder_git_switches_the_whole_checkout_or_nothing() {
     let project = repository();
-    let shell = shell_in(&project, "side/web").git_folder(true);
+    let shell = shell_in(&project, "side/web").writable_git_folder(true);
     needs(shell.sandbox_status().confines_writes(), &shell);
     as_user(
         &project,
@@ -66,7 +66,7 @@ fn from_a_subfolder_git_switches_the_whole_checkout_or_nothing() {
 #[ignore = "needs a kernel that enforces the sandbox"]
 fn hooks_and_settings_outside_the_workspace_cannot_be_planted() {
     let project = repository();
-    let shell = shell_in(&project, "side").git_folder(true);
+    let shell = shell_in(&project, "side").writable_git_folder(true);
     needs(shell.sandbox_status().confines_writes(), &shell);
     let config = project.get(".git/config");
     assert_refused(run(&shell, "echo x > ../ws/.git/hooks/pre-commit"), "Permission denied");
@@ -90,6 +90,9 @@ fn a_git_file_that_a_command_wrote_opens_no_other_repository() {
     fs::create_dir(&other).unwrap();
     for target in [".git", ".git/worktrees/side", ".git/modules/lib"] {
         fs::write(other.join(".git"), format!("gitdir: ../ws/{target}\n")).unwrap();
-        assert_refused(run(&shell_in(&project, "other").git_folder(true), "git branch x"), "Permission denied");
+        assert_refused(
+            run(&shell_in(&project, "other").writable_git_folder(true), "git branch x"),
+            "Permission denied",
+        );
     }
 }

@@ -6,7 +6,7 @@ use super::{SLEEPERS, assert_sleepers_end, call, shell};
 use crate::support::{Project, RUNTIME, assert_refused};
 
 pub fn use_tool(shell: &Shell, name: &str, args: Value) -> Result<String, String> {
-    let tool = shell.tools().into_iter().find(|tool| tool.spec().name == name).unwrap();
+    let tool = shell.background_tools().into_iter().find(|tool| tool.spec().name == name).unwrap();
     let result = RUNTIME.block_on(tool.call(args, &ToolContext::default()));
     result.map(|output| output.text).map_err(|error| error.to_string())
 }
@@ -22,7 +22,7 @@ fn starts_sleepers() -> ScriptedProvider {
 }
 
 fn agent(shell: &Shell, model: ScriptedProvider) -> Agent<ScriptedProvider> {
-    Agent::builder(model).tools(shell.tools()).tool(shell.clone()).approver(AllowAll).build().unwrap()
+    Agent::builder(model).tools(shell.background_tools()).tool(shell.clone()).approver(AllowAll).build().unwrap()
 }
 
 fn last_result(report: &RunReport) -> &str {

@@ -1,52 +1,12 @@
-//! One try at one case, and the meter on its models.
+//! What an eval's models have cost, and its limit.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::StreamExt;
 use grump_core::{ModelInfo, Provider, ProviderError, ProviderErrorKind, Request, Response, ResponseStream};
 use grump_core::{Source, StreamEvent, async_trait};
-use grump_providers::replay::Cassette;
-use grump_providers::{ProviderBuilder, SetupError};
 
-use super::{Answer, Case};
-
-/// The try that an eval's function is asked to make.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Trial<'a> {
-    /// The case.
-    pub case: &'a Case,
-    /// Which try at it this is, from 1.
-    pub repeat: u32,
-    pub(super) cassette: Option<Cassette>,
-    pub(super) meter: Arc<Meter>,
-}
-
-impl Trial<'_> {
-    /// A model through this try's own cassette, if the eval has any, and under its cost limit. Build the agent on this.
-    /// A replay needs no key.
-    pub fn model(&self, model: &ProviderBuilder) -> Result<Arc<dyn Provider>, SetupError> {
-        let mut model = model.clone();
-        if let Some(cassette) = &self.cassette {
-            model = model.cassette(cassette.clone());
-        }
-        Ok(Arc::new(Metered { provider: model.build()?, meter: self.meter.clone() }))
-    }
-
-    /// The same as [`model`](Self::model), for a provider of your own.
-    pub fn model_on(&self, provider: impl Provider + 'static) -> Arc<dyn Provider> {
-        let provider: Arc<dyn Provider> = match &self.cassette {
-            Some(cassette) => Arc::new(cassette.wrap(provider)),
-            None => Arc::new(provider),
-        };
-        Arc::new(Metered { provider, meter: self.meter.clone() })
-    }
-
-    /// The same try for a judge, whose calls are not the agent's.
-    pub(super) fn for_judge(&self) -> Self {
-        Self { cassette: self.cassette.clone(), meter: Meter::new(self.meter.purse.clone()), ..*self }
-    }
-}
+use super::Answer;
 
 /// What a whole run may spend, and has.
 #[derive(Debug)]
@@ -78,7 +38,7 @@ impl Purse {
     }
 }
 
-/// What one try's models have replied.
+/// What one attempt's models have replied.
 #[derive(Debug)]
 pub(super) struct Meter {
     pub(super) purse: Arc<Purse>,
@@ -118,9 +78,9 @@ impl Meter {
     }
 }
 
-struct Metered {
-    provider: Arc<dyn Provider>,
-    meter: Arc<Meter>,
+pub(super) struct Metered {
+    pub(super) provider: Arc<dyn Provider>,
+    pub(super) meter: Arc<Meter>,
 }
 
 #[async_trait]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::Policy;
 
-/// What an answer of "always" allows. It is displayed as its line in a file of [`KeptRules`](super::KeptRules).
+/// What an answer of "always" allows. It is displayed as its line in a file of [`KeptRules`](crate::terminal::KeptRules).
 ///
 /// Like any allow rule of a [`Policy`], it never covers a protected file or a path outside the workspace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum AlwaysRule {
 
 impl AlwaysRule {
     /// Reads a line of a file, or says what is wrong with it.
-    pub(super) fn parse(line: &str) -> Result<Self, String> {
+    pub(crate) fn parse(line: &str) -> Result<Self, String> {
         let mut words = line.split_whitespace();
         let kind = words.next().unwrap_or_default().to_lowercase();
         let rest = words.collect::<Vec<_>>().join(" ");
@@ -34,7 +34,7 @@ impl AlwaysRule {
     }
 
     /// As it reads after "always allow".
-    pub(super) fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::Command(words) => format!("`{words}`"),
             Self::Exactly(words) => format!("exactly `{words}`"),
