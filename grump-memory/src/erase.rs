@@ -21,6 +21,9 @@ pub enum EraseError {
     /// The scope names nobody.
     #[error("the scope has no user and no tenant; give one, as in `Scope::global().for_user(id)`")]
     NoOwner,
+    /// The scope names a project or a session, so it is only a part of what its owner has.
+    #[error("the scope has a project or a session; start from `Scope::global()`, or use `Memory::forget_all` for one project")]
+    TooNarrow,
     /// A session could not be erased. One that is running is [busy](SessionError::Busy): stop its run first.
     #[error(transparent)]
     Session(#[from] SessionError),
@@ -50,6 +53,9 @@ pub enum EraseError {
 pub async fn erase_owner(owner: &Scope, sessions: &Sessions, memory: &Memory) -> Result<Erased, EraseError> {
     if owner.user.is_none() && owner.tenant.is_none() {
         return Err(EraseError::NoOwner);
+    }
+    if owner.project.is_some() || owner.session.is_some() {
+        return Err(EraseError::TooNarrow);
     }
     // Sessions go first, since a run that ends leaves a memory.
     let sessions = sessions.delete_all(owner).await;

@@ -163,9 +163,10 @@ pub(crate) fn tail_key(term: &str) -> Option<String> {
 
 /// The character grams of a term, whose two ends count as characters.
 pub(crate) fn grams(term: &str) -> impl Iterator<Item = [char; GRAM]> {
-    let window = |gram: &mut [char; GRAM], c| {
-        *gram = [gram[1], gram[2], gram[3], c];
-        Some(*gram)
-    };
-    term.chars().chain([' ']).scan([' '; GRAM], window).skip(GRAM - 2)
+    let mut rest = term.chars().chain(std::iter::once(' '));
+    let mut gram = [' ', ' ', rest.next().unwrap_or(' '), rest.next().unwrap_or(' ')];
+    std::iter::from_fn(move || {
+        gram = [gram[1], gram[2], gram[3], rest.next()?];
+        Some(gram)
+    })
 }

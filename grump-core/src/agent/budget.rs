@@ -38,6 +38,10 @@ impl Budget {
         })
     }
 
+    pub(super) fn is_cost_unknown(&self) -> bool {
+        self.with_parents().any(|budget| budget.max_cost.is_some() && budget.used().cost.is_none())
+    }
+
     /// Counts a step before it is made, so that two sub-agents cannot both take the last one.
     pub(super) fn take_step(&self) {
         for budget in self.with_parents() {

@@ -209,6 +209,10 @@ impl<'a> Driver<'a> {
         if budget.is_out_of_steps() {
             return Ok(Break(Outcome::StepLimit));
         }
+        if budget.is_cost_unknown() {
+            let warning = "a reply reported no usage, so the cost limit cannot be kept; drop the limit for this server";
+            self.journal.outbox().warn(warning.to_owned());
+        }
         if budget.is_out_of_money() {
             return Ok(Break(Outcome::CostLimit));
         }

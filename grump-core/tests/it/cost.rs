@@ -39,6 +39,8 @@ async fn an_unknown_cost_is_not_zero_and_cannot_slip_under_a_limit() {
     assert!(error.to_string().contains("price of scripted/scripted is unknown"));
 
     let silent = ScriptedProvider::new().with_info(priced().info().clone()).call("read", n(1));
-    let report = Log::default().agent(&silent).max_cost(9.0).build().unwrap().run("Go.").await.unwrap();
+    let run = Log::default().agent(&silent).max_cost(9.0).build().unwrap().run("Go.");
+    let (warnings, report) = events_of(run, "warning").await;
+    assert!(warnings[0]["message"].as_str().unwrap().contains("reported no usage"));
     assert_eq!((report.outcome, report.cost), (Outcome::CostLimit, None));
 }

@@ -5,7 +5,7 @@
 
 pub mod conformance;
 mod in_memory;
-mod shortlist;
+pub(crate) mod shortlist;
 mod sqlite;
 
 use std::collections::HashMap;

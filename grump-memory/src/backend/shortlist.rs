@@ -1,9 +1,9 @@
-//! Choosing candidates among numbered rows, for the backends that run in this process.
+//! Choosing candidates among numbered rows.
 
 use crate::math::rarity;
 
 /// The rows that best match. `postings` holds the rows that have each key.
-pub(super) fn by_keys(postings: &[Vec<i64>], total: u64, limit: usize) -> Vec<i64> {
+pub(crate) fn by_keys(postings: &[Vec<i64>], total: u64, limit: usize) -> Vec<i64> {
     let weighed = postings.iter().flat_map(|rows| {
         let weight = rarity(rows.len() as u64, total) as f32;
         rows.iter().map(move |row| (*row, weight))

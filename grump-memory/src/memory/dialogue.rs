@@ -1,6 +1,6 @@
 //! Which candidates are turns of a dialogue. A turn leans on those around it, and any other memory stands alone.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use crate::record::Record;
 
@@ -64,5 +64,8 @@ fn dialogues(records: &[&Record], sessions: &[usize], previous: impl Fn(usize) -
 }
 
 fn speaker(record: &Record) -> Option<&str> {
-    record.memory.text.split_once(": ").map(|(label, _)| label).filter(|_| record.label > 0)
+    if record.label == 0 {
+        return None;
+    }
+    record.memory.text.split_once(": ").map(|(label, _)| label)
 }

@@ -1,6 +1,6 @@
 //! Which of a query's terms a memory holds, whole or in part.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::record::Record;
 use crate::terms::{self, GRAM};

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use foldhash::fast::RandomState;
 use grump_core::MemoryOrigin;
 
 use super::query::Query;
@@ -35,7 +36,7 @@ impl Ranking {
         let rivals = self.memories.len().min(MAX_RIVALS);
         let ranked = &mut self.memories[..rivals];
         ranked.sort_by_key(|ranked| std::cmp::Reverse(ranked.record.age_order()));
-        let terms: Vec<HashSet<&str>> =
+        let terms: Vec<HashSet<&str, RandomState>> =
             ranked.iter().map(|ranked| ranked.record.terms().skip(ranked.record.label).collect()).collect();
         let restates = |older: usize, newer: usize| {
             let (old, new) = (&ranked[older].relevance, &ranked[newer].relevance);
@@ -90,7 +91,7 @@ fn may_update(old: &Ranked, new: &Ranked) -> bool {
 }
 
 /// As "we deploy on Mondays" and "we deploy on Thursdays" are.
-fn are_alike(one: &HashSet<&str>, other: &HashSet<&str>) -> bool {
+fn are_alike(one: &HashSet<&str, RandomState>, other: &HashSet<&str, RandomState>) -> bool {
     let shorter = one.len().min(other.len());
     let longer = one.len().max(other.len());
     let shared = || one.intersection(other).count() as f64;

@@ -1,7 +1,8 @@
 //! How well each candidate matches a query. Nothing here reads a clock or a store.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::Settings;
 use super::dialogue::{self, Place};

@@ -100,6 +100,7 @@ pub async fn erase_a_user_and_then_the_tenant(memory: &Memory, journals: impl Se
     drop(journals.claim("okapi wrote nothing").await.unwrap());
     let sessions = Sessions::new(journals);
     assert_eq!(erase_owner(&Scope::global(), &sessions, memory).await, Err(EraseError::NoOwner));
+    assert_eq!(erase_owner(&in_shop, &sessions, memory).await, Err(EraseError::TooNarrow));
     for (owner, count) in [(user, 2), (tenant, 1)] {
         let erased = erase_owner(&owner, &sessions, memory).await.unwrap();
         assert_eq!((erased.sessions, erased.memories), (count, count));

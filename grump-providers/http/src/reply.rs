@@ -8,6 +8,7 @@ use futures::future::{Either, select};
 use futures::{StreamExt, stream};
 use grump_core::{ProviderError, ProviderErrorKind, Response, ResponseStream, StreamEvent};
 use serde::de::DeserializeOwned;
+use tokio::task::yield_now;
 use tokio::time::{Instant, Sleep, sleep, timeout, timeout_at};
 
 use crate::endpoint::Limits;
@@ -21,11 +22,16 @@ const MAX_START_BYTES: usize = 2048;
 const EXCERPT_WAIT: Duration = Duration::from_secs(5);
 /// How long the body's end is awaited after the end marker, so that the connection can be used again.
 const DRAIN_WAIT: Duration = Duration::from_millis(250);
+/// A chunk that comes sooner than this was already here, and more may lie behind it.
+const BURST_GAP: Duration = Duration::from_micros(100);
+const MAX_BURST_BYTES: usize = 32 * 1024;
 
 pub(crate) struct Body {
     response: reqwest::Response,
     /// A chunk that was read to see what kind of body this is.
     peeked: Option<Bytes>,
+    /// The end or the failure that cut a burst short, which the next read gives.
+    ending: Option<Result<(), ProviderError>>,
     /// Set again only when it rings early. A timer for each chunk would cost more than decoding it.
     alarm: Pin<Box<Sleep>>,
     limits: Limits,
@@ -34,7 +40,7 @@ pub(crate) struct Body {
 
 impl Body {
     pub(crate) fn new(response: reqwest::Response, limits: Limits, context: Context) -> Self {
-        Self { response, peeked: None, alarm: Box::pin(sleep(limits.silence)), limits, context }
+        Self { response, peeked: None, ending: None, alarm: Box::pin(sleep(limits.silence)), limits, context }
     }
 
     async fn chunk(&mut self) -> Result<Option<Bytes>, ProviderError> {
@@ -46,15 +52,39 @@ impl Body {
         if self.peeked.is_some() {
             return Ok(self.peeked.take());
         }
+        if let Some(ending) = self.ending.take() {
+            return ending.map(|()| None);
+        }
         let mut next = pin!(self.response.chunk());
         loop {
             if self.alarm.deadline() > deadline || self.alarm.is_elapsed() {
                 self.alarm.as_mut().reset(deadline);
             }
             match select(next.as_mut(), self.alarm.as_mut()).await {
-                Either::Left((chunk, _)) => return chunk.map_err(|error| network("the reply broke off", error)),
+                Either::Left((chunk, _)) => return chunk.map_err(broke_off),
                 Either::Right(_) if Instant::now() >= deadline => return Err(stalled(limit)),
                 Either::Right(_) => {}
+            }
+        }
+    }
+
+    /// Hands on the chunks that have already arrived, and waits for no other.
+    ///
+    /// The connection's task passes one chunk at a time, and each pass wakes the runtime's idle threads. With no decoding
+    /// between the passes, those threads spin for far less time.
+    async fn burst(&mut self, events: &mut dyn Frames) {
+        let mut bytes = 0;
+        while bytes < MAX_BURST_BYTES {
+            match select(pin!(self.response.chunk()), pin!(yield_now())).await {
+                Either::Left((Ok(Some(chunk)), _)) => {
+                    bytes += chunk.len().max(1);
+                    events.push(Some(&chunk));
+                }
+                Either::Left((ending, _)) => {
+                    self.ending = Some(ending.map(drop).map_err(broke_off));
+                    return;
+                }
+                Either::Right(_) => return,
             }
         }
     }
@@ -205,6 +235,9 @@ impl Reading {
             let (wait, limit) = if left <= silence { (left, progress) } else { (silence, silence) };
             let chunk = self.body.chunk_by(now + wait, limit).await?;
             self.events.push(chunk.as_deref());
+            if chunk.is_some() && now.elapsed() < BURST_GAP {
+                self.body.burst(&mut *self.events).await;
+            }
             self.failure = self.decode().err();
             self.sink.ended |= chunk.is_none();
         }
@@ -248,6 +281,10 @@ fn explain_unrecognised(error: ProviderError, start: &str) -> ProviderError {
 fn reported_error(text: &str) -> Option<ProviderError> {
     let body: serde_json::Value = serde_json::from_str(text).ok()?;
     (!body["error"].is_null()).then(|| error_in_reply(&body))
+}
+
+fn broke_off(error: reqwest::Error) -> ProviderError {
+    network("the reply broke off", error)
 }
 
 pub(crate) fn stalled(limit: Duration) -> ProviderError {

@@ -27,6 +27,8 @@ impl VercelStream {
         self.ask(report);
         if report.outcome == Outcome::Cancelled {
             self.chunks.push(json!({"type": "abort"}));
+        } else if reason == "other" {
+            self.notice("outcome", json!({"outcome": report.outcome}));
         }
         self.chunks.push(json!({"type": "finish", "finishReason": reason}));
     }

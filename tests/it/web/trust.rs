@@ -90,6 +90,14 @@ async fn an_errors_words_are_sent_only_if_the_host_allows_it() {
 }
 
 #[tokio::test]
+async fn the_client_is_told_which_limit_ended_its_run() {
+    let query = grump::tool("query", "Asks.", async |_: Echo, _| Ok("Nothing."));
+    let site = Site::with(Bank::new(0).agent(&calling("query")).tool(query.read_only()).max_steps(1), |web| web).await;
+    let stream = site.say("ann", "c", "Go.").await.text().await.unwrap();
+    assert!(stream.contains("data-outcome") && stream.contains(r#"{"outcome":"step_limit"}"#), "{stream}");
+}
+
+#[tokio::test]
 async fn the_page_checks_its_token_its_host_and_the_origin() {
     let (stop, (announce, announced)) = (CancelToken::new(), tokio::sync::oneshot::channel());
     let page = Page::new(Bank::new(0).agent(&ScriptedProvider::new()).build().unwrap()).stop_on(&stop);

@@ -3,14 +3,18 @@
 mod damage;
 mod read;
 mod scope_key;
+mod search;
 mod write;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use deadpool_postgres::Transaction;
 use grump_core::{MemoryError, Scope, async_trait};
 use tokio::sync::OnceCell;
+use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
 
 use self::scope_key::ScopeKey;
 use super::connections::Connections;
@@ -54,11 +58,11 @@ impl Backend for Records {
     }
 
     async fn search(&self, search: Search) -> Result<Candidates, MemoryError> {
-        Ok(read::search(&self.connections, &search, self.pgvector(search.vector.is_some()).await?).await?)
+        Ok(search::search(&self.connections, &search, self.pgvector(search.vector.is_some()).await?).await?)
     }
 
     async fn known_keys(&self, scopes: &[Scope], keys: &[String]) -> Result<Vec<bool>, MemoryError> {
-        Ok(read::known_keys(&self.connections, scopes, keys).await?)
+        Ok(search::known_keys(&self.connections, scopes, keys).await?)
     }
 
     async fn scopes(&self) -> Result<Vec<Scope>, MemoryError> {
@@ -77,4 +81,8 @@ impl Backend for Records {
     async fn erase_damaged(&self, scope: &Scope, names: &[String]) -> Result<(), MemoryError> {
         Ok(damage::erase(&self.connections, ScopeKey::of(scope), names).await?)
     }
+}
+
+async fn run(transaction: &Transaction<'_>, sql: &str, values: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
+    Ok(transaction.query(&transaction.prepare_cached(sql).await?, values).await?)
 }

@@ -1,12 +1,12 @@
-//! Finding records.
+//! Reading records.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use grump_core::Scope;
 use tokio_postgres::Row;
 
 use super::scope_key::ScopeKey;
-use crate::backend::{Candidates, Record, Search, Select};
+use crate::backend::{Record, Select};
 use crate::postgres::connections::Connections;
 use crate::postgres::error::Result;
 use crate::work::compute;
@@ -53,19 +53,6 @@ pub(super) async fn vectors(connections: &Connections, scope: ScopeKey) -> Resul
     .await?
 }
 
-pub(super) async fn known_keys(connections: &Connections, scopes: &[Scope], keys: &[String]) -> Result<Vec<bool>> {
-    let known = "SELECT EXISTS (SELECT FROM grump.postings WHERE key = ANY ($1[first:first + $2 - 1]))
-        FROM generate_series(1, cardinality($1::bigint[]), $2::integer) AS first ORDER BY first";
-    let scopes = distinct(scopes);
-    if scopes.is_empty() {
-        return Ok(vec![false; keys.len()]);
-    }
-    let width = i32::try_from(scopes.len()).unwrap_or(i32::MAX);
-    let keys = keys.to_vec();
-    let indexed = compute(move || indexed(&scopes, &keys)).await?;
-    connections.query(known, &[&indexed, &width]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
-}
-
 pub(super) async fn scopes(connections: &Connections) -> Result<Vec<Scope>> {
     let names = "SELECT name FROM grump.scopes AS listed,
         LATERAL (SELECT FROM grump.records WHERE scope = listed.scope LIMIT 1) AS held";
@@ -77,63 +64,6 @@ pub(super) async fn scopes(connections: &Connections) -> Result<Vec<Scope>> {
         }
     }
     Ok(scopes)
-}
-
-pub(super) async fn search(connections: &Connections, search: &Search, pgvector: Option<&str>) -> Result<Candidates> {
-    let scopes = distinct(&search.scopes);
-    let (start, end) = search.period.as_ref().map_or((0, 0), |span| (span.start.unix_millis(), span.end.unix_millis()));
-    let limit = i64::try_from(search.limit).unwrap_or(i64::MAX);
-    let reach = i64::from(u32::try_from(search.reach).unwrap_or(u32::MAX));
-    let max_holders = search.max_holders.map(u64::cast_signed);
-    let digests = Vec::from_iter(scopes.iter().map(|scope| &scope.0[..]));
-    let keys = indexed(&scopes, &search.keys);
-    let rows = connections
-        .query(&search_sql(pgvector), &[&digests, &keys, &limit, &start, &end, &reach, &search.vector, &max_holders])
-        .await?;
-    compute(move || {
-        let mut found = Candidates::default();
-        for row in &rows {
-            match row.try_get::<_, Option<i64>>(2)? {
-                Some(total) => {
-                    found.total = total.cast_unsigned();
-                    found.frequencies = row.try_get::<_, Vec<i64>>(3)?.into_iter().map(i64::cast_unsigned).collect();
-                }
-                None => {
-                    let vector = row.try_get(1)?;
-                    found.records.extend(record(row)?.map(|record| (record, vector)));
-                }
-            }
-        }
-        Ok(found)
-    })
-    .await?
-}
-
-/// Every vector of the scopes is compared, so the result is exact and the dimension is free.
-fn search_sql(pgvector: Option<&str>) -> String {
-    let (nearest, vector) = match pgvector {
-        None => ("SELECT 0 WHERE $7::real[] IS NOT NULL".to_owned(), "NULL"),
-        Some(schema) => (
-            format!(
-                "SELECT number FROM grump.records AS held, LATERAL (
-                    SELECT vector OPERATOR({schema}.<#>) (SELECT $7::real[]::{schema}.vector) AS distance
-                    FROM grump.vectors WHERE number = held.number LIMIT 1
-                ) AS compared
-                WHERE scope = ANY ($1) AND live ORDER BY distance, number DESC LIMIT $3"
-            ),
-            "(SELECT vector::real[] FROM grump.vectors WHERE number = fetched.number)",
-        ),
-    };
-    include_str!("search.sql").replace("{vector}", vector).replace("{nearest}", &nearest)
-}
-
-fn distinct(scopes: &[Scope]) -> Vec<ScopeKey> {
-    Vec::from_iter(scopes.iter().map(ScopeKey::of).collect::<BTreeSet<_>>())
-}
-
-/// The keys as the index holds them: the first in each of the scopes, then the second, and so on.
-fn indexed(scopes: &[ScopeKey], keys: &[String]) -> Vec<i64> {
-    keys.iter().flat_map(|key| scopes.iter().map(|scope| scope.key(key))).collect()
 }
 
 /// The record in a row's first column, unless it is damaged.

@@ -8,6 +8,7 @@ use deadpool_postgres::Transaction;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
+use super::run;
 use super::scope_key::ScopeKey;
 use crate::backend::{Change, Record, scope_name};
 use crate::postgres::connections::Connections;
@@ -235,10 +236,6 @@ async fn index(transaction: &Transaction<'_>, steps: Vec<Step>, pgvector: Option
         run(transaction, &set, &[&vectors.0, &vectors.1]).await?;
     }
     Ok(())
-}
-
-async fn run(transaction: &Transaction<'_>, sql: &str, values: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
-    Ok(transaction.query(&transaction.prepare_cached(sql).await?, values).await?)
 }
 
 /// Rows by their first column.

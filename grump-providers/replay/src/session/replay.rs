@@ -31,13 +31,20 @@ pub enum ReplayError {
     },
     /// The cassette cannot be read or written.
     #[error("{}", .0.message())]
-    Cassette(#[from] ProviderError),
+    Cassette(ProviderError),
     /// The session cannot be read.
     #[error(transparent)]
     Session(#[from] SessionError),
     /// A run failed for a reason of its own, such as a toolset's error.
     #[error(transparent)]
     Run(#[from] RunError),
+}
+
+// It is not the source, or a report of causes would say the same thing twice.
+impl From<ProviderError> for ReplayError {
+    fn from(error: ProviderError) -> Self {
+        Self::Cassette(error)
+    }
 }
 
 // A failing test prints this, and a diff needs its lines.
@@ -108,7 +115,7 @@ impl IntoFuture for SessionReplay {
     fn into_future(self) -> Self::IntoFuture {
         let read = |engine: &Engine| {
             let path = engine.tape.folder.join(FILE_NAME);
-            let missing = || local(format!("there is no {}; write one with `grump sessions record`", path.display()));
+            let missing = || local(format!("there is no {}; write one with `Cassette::record_session` or `grump sessions record`", path.display()));
             read_journals(&engine.tape.folder, &engine.rules)?.ok_or_else(missing)
         };
         Box::pin(async move {
