@@ -22,7 +22,9 @@ pub enum EraseError {
     #[error("the scope has no user and no tenant; give one, as in `Scope::global().for_user(id)`")]
     NoOwner,
     /// The scope names a project or a session, so it is only a part of what its owner has.
-    #[error("the scope has a project or a session; start from `Scope::global()`, or use `Memory::forget_all` for one project")]
+    #[error(
+        "the scope has a project or a session; start from `Scope::global()`, or use `Memory::forget_all` for one project"
+    )]
     TooNarrow,
     /// A session could not be erased. One that is running is [busy](SessionError::Busy): stop its run first.
     #[error(transparent)]

@@ -1,9 +1,12 @@
 //! Trying a failed call again.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::Stream;
+use futures::future::BoxFuture;
 use grump_core::{
     Embedder, Embeddings, ModelInfo, Provider, ProviderError, ProviderErrorKind, Request, ResponseStream, RetryNotice,
     StreamEvent, TextKind, async_trait,
@@ -97,50 +100,73 @@ pub(crate) fn attempts(
     provider: Arc<dyn Provider>,
     next: impl FnMut(&ProviderError) -> Option<(Arc<dyn Provider>, Wait)> + Send + 'static,
 ) -> ResponseStream {
-    let attempts = Attempts { request, provider, next, number: 1, wait: Duration::ZERO, reply: None };
-    let step = |attempts: Option<Box<Attempts<_>>>| async {
-        let mut attempts = attempts?;
-        let event = attempts.event().await.or_else(|error| attempts.retry(error));
-        let is_last = matches!(event, Ok(StreamEvent::Done(_)) | Err(_));
-        Some((event, Some(attempts).filter(|_| !is_last)))
-    };
-    stream::unfold(Some(Box::new(attempts)), step).fuse().boxed()
+    let request = Arc::new(request);
+    let stage = Stage::asking(provider.clone(), request.clone(), Duration::ZERO);
+    Box::pin(Attempts { request, provider, next: Box::new(next), number: 1, stage })
 }
 
-struct Attempts<Next> {
-    request: Request,
+type NextAttempt = dyn FnMut(&ProviderError) -> Option<(Arc<dyn Provider>, Wait)> + Send;
+
+/// It is polled by hand, since an async block would copy every delta several times.
+struct Attempts {
+    request: Arc<Request>,
     provider: Arc<dyn Provider>,
-    next: Next,
+    next: Box<NextAttempt>,
     number: u32,
-    /// Before the next attempt starts.
-    wait: Duration,
-    reply: Option<ResponseStream>,
+    stage: Stage,
 }
 
-impl<Next: FnMut(&ProviderError) -> Option<(Arc<dyn Provider>, Wait)>> Attempts<Next> {
-    async fn event(&mut self) -> Result<StreamEvent, ProviderError> {
-        let reply = match &mut self.reply {
-            Some(reply) => reply,
-            None => {
-                if !self.wait.is_zero() {
-                    tokio::time::sleep(self.wait).await;
-                }
-                self.reply.insert(self.provider.stream(&self.request).await?)
+enum Stage {
+    Asking(BoxFuture<'static, Result<ResponseStream, ProviderError>>),
+    Reading(ResponseStream),
+    Ended,
+}
+
+impl Stage {
+    fn asking(provider: Arc<dyn Provider>, request: Arc<Request>, wait: Duration) -> Self {
+        Self::Asking(Box::pin(async move {
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
+            provider.stream(&request).await
+        }))
+    }
+}
+
+impl Stream for Attempts {
+    type Item = Result<StreamEvent, ProviderError>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let error = loop {
+            match &mut self.stage {
+                Stage::Asking(asking) => match ready!(asking.as_mut().poll(cx)) {
+                    Ok(reply) => self.stage = Stage::Reading(reply),
+                    Err(error) => break error,
+                },
+                Stage::Reading(reply) => match reply.as_mut().poll_next(cx) {
+                    Poll::Ready(Some(Ok(StreamEvent::Done(response)))) => {
+                        self.stage = Stage::Ended;
+                        return Poll::Ready(Some(Ok(StreamEvent::Done(response.answered_by(self.provider.info())))));
+                    }
+                    Poll::Ready(Some(Err(error))) => break error,
+                    Poll::Ready(None) => break ProviderError::unfinished(),
+                    other => return other,
+                },
+                Stage::Ended => return Poll::Ready(None),
             }
         };
-        Ok(match reply.next().await.ok_or_else(ProviderError::unfinished)?? {
-            StreamEvent::Done(response) => StreamEvent::Done(response.answered_by(self.provider.info())),
-            event => event,
-        })
+        Poll::Ready(Some(self.retry(error)))
     }
+}
 
+impl Attempts {
     fn retry(&mut self, error: ProviderError) -> Result<StreamEvent, ProviderError> {
+        self.stage = Stage::Ended;
         let Some((provider, wait)) = (self.next)(&error) else { return Err(error) };
         let mut notice = RetryNotice::new(self.number, wait.delay, error);
         notice.is_last_resort = wait.is_last_resort;
+        self.stage = Stage::asking(provider.clone(), self.request.clone(), wait.delay);
         self.provider = provider;
-        self.wait = wait.delay;
-        self.reply = None;
         self.number = self.number.saturating_add(1);
         Ok(StreamEvent::Retry(Box::new(notice)))
     }

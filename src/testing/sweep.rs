@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::future::{Either, select};
-use grump_core::{AgentError, Entry, Outcome, ProviderErrorKind, Run, RunError, RunReport, SessionError, SessionStore};
+use grump_core::{AgentError, Entry, Outcome, Run, RunError, RunReport, SessionError, SessionStore};
 
 use super::faults::FAULTS;
 use super::watcher::{Mishap, Watcher};

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use grump::memory::SqliteSessions;
 use grump::{
-    CancelToken, Effect, Image, Message, Outcome, Role, Tool, ToolCall, ToolChoice, ToolContext, ToolError, ToolOutput,
-    ToolResult, ToolSpec, Usage, async_trait, tool,
+    CancelToken, Image, Message, Outcome, Role, ToolCall, ToolChoice, ToolError, ToolOutput, ToolResult, ToolSpec,
+    Usage, tool,
 };
 use serde_json::{Value, json};
 

@@ -6,6 +6,7 @@
 //! manual's page on custom providers has a whole one.
 
 mod auth;
+mod chunks;
 #[doc(hidden)]
 pub mod claude;
 mod client;

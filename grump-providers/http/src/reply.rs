@@ -1,18 +1,21 @@
 //! Reading a response's body within the limits on time and size.
 
+use std::collections::VecDeque;
 use std::pin::{Pin, pin};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use futures::future::{Either, select};
+use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use grump_core::{ProviderError, ProviderErrorKind, Response, ResponseStream, StreamEvent};
 use serde::de::DeserializeOwned;
-use tokio::task::yield_now;
 use tokio::time::{Instant, Sleep, sleep, timeout, timeout_at};
 
+use crate::chunks::Chunks;
 use crate::endpoint::Limits;
-use crate::errors::{Context, network, not_utf8, too_large};
+use crate::errors::{Context, not_utf8, too_large};
 use crate::think::{self, ThinkSplitter};
 use crate::{Decoder, Frames, ReplyLimit, Sink, error_in_reply, parse};
 
@@ -24,14 +27,11 @@ const EXCERPT_WAIT: Duration = Duration::from_secs(5);
 const DRAIN_WAIT: Duration = Duration::from_millis(250);
 /// A chunk that comes sooner than this was already here, and more may lie behind it.
 const BURST_GAP: Duration = Duration::from_micros(100);
-const MAX_BURST_BYTES: usize = 32 * 1024;
 
 pub(crate) struct Body {
-    response: reqwest::Response,
+    chunks: Chunks,
     /// A chunk that was read to see what kind of body this is.
     peeked: Option<Bytes>,
-    /// The end or the failure that cut a burst short, which the next read gives.
-    ending: Option<Result<(), ProviderError>>,
     /// Set again only when it rings early. A timer for each chunk would cost more than decoding it.
     alarm: Pin<Box<Sleep>>,
     limits: Limits,
@@ -40,7 +40,7 @@ pub(crate) struct Body {
 
 impl Body {
     pub(crate) fn new(response: reqwest::Response, limits: Limits, context: Context) -> Self {
-        Self { response, peeked: None, ending: None, alarm: Box::pin(sleep(limits.silence)), limits, context }
+        Self { chunks: Chunks::Open(response), peeked: None, alarm: Box::pin(sleep(limits.silence)), limits, context }
     }
 
     async fn chunk(&mut self) -> Result<Option<Bytes>, ProviderError> {
@@ -52,39 +52,15 @@ impl Body {
         if self.peeked.is_some() {
             return Ok(self.peeked.take());
         }
-        if let Some(ending) = self.ending.take() {
-            return ending.map(|()| None);
-        }
-        let mut next = pin!(self.response.chunk());
+        let mut next = pin!(self.chunks.next());
         loop {
             if self.alarm.deadline() > deadline || self.alarm.is_elapsed() {
                 self.alarm.as_mut().reset(deadline);
             }
             match select(next.as_mut(), self.alarm.as_mut()).await {
-                Either::Left((chunk, _)) => return chunk.map_err(broke_off),
+                Either::Left((chunk, _)) => return chunk,
                 Either::Right(_) if Instant::now() >= deadline => return Err(stalled(limit)),
                 Either::Right(_) => {}
-            }
-        }
-    }
-
-    /// Hands on the chunks that have already arrived, and waits for no other.
-    ///
-    /// The connection's task passes one chunk at a time, and each pass wakes the runtime's idle threads. With no decoding
-    /// between the passes, those threads spin for far less time.
-    async fn burst(&mut self, events: &mut dyn Frames) {
-        let mut bytes = 0;
-        while bytes < MAX_BURST_BYTES {
-            match select(pin!(self.response.chunk()), pin!(yield_now())).await {
-                Either::Left((Ok(Some(chunk)), _)) => {
-                    bytes += chunk.len().max(1);
-                    events.push(Some(&chunk));
-                }
-                Either::Left((ending, _)) => {
-                    self.ending = Some(ending.map(drop).map_err(broke_off));
-                    return;
-                }
-                Either::Right(_) => return,
             }
         }
     }
@@ -193,13 +169,23 @@ fn stream(body: Body, decoder: Box<dyn Decoder>, reads_think_tags: bool, shows_a
     };
     let next = |reading: Option<Box<Reading>>| async {
         let mut reading = reading?;
-        Some(match reading.next_delta().await {
-            Ok(Some(delta)) => (Ok(delta), Some(reading)),
-            Ok(None) => (Box::pin(reading.finish()).await, None),
+        Some(match reading.next_deltas().await {
+            Ok(deltas) if deltas.is_empty() => (Box::pin(reading.finish()).await.map(|done| [done].into()), None),
+            Ok(deltas) => (Ok(deltas), Some(reading)),
             Err(error) => (Err(reading.body.context.finish(error)), None),
         })
     };
-    stream::unfold(Some(Box::new(reading)), next).fuse().boxed()
+    one_by_one(stream::unfold(Some(Box::new(reading)), next).fuse().boxed())
+}
+
+fn one_by_one(mut batches: BoxStream<'static, Result<VecDeque<StreamEvent>, ProviderError>>) -> ResponseStream {
+    let mut batch = VecDeque::new();
+    Box::pin(stream::poll_fn(move |cx| {
+        if batch.is_empty() {
+            batch = ready!(batches.poll_next_unpin(cx)?).unwrap_or_default();
+        }
+        Poll::Ready(batch.pop_front().map(Ok))
+    }))
 }
 
 /// A streamed reply on its way.
@@ -218,7 +204,8 @@ struct Reading {
 }
 
 impl Reading {
-    async fn next_delta(&mut self) -> Result<Option<StreamEvent>, ProviderError> {
+    /// None at all once the reply has ended.
+    async fn next_deltas(&mut self) -> Result<VecDeque<StreamEvent>, ProviderError> {
         let Limits { silence, progress, .. } = self.body.limits;
         while self.sink.deltas.is_empty() {
             self.failure.take().map_or(Ok(()), Err)?;
@@ -236,12 +223,12 @@ impl Reading {
             let chunk = self.body.chunk_by(now + wait, limit).await?;
             self.events.push(chunk.as_deref());
             if chunk.is_some() && now.elapsed() < BURST_GAP {
-                self.body.burst(&mut *self.events).await;
+                self.events.push(Some(&self.body.chunks.burst().await));
             }
             self.failure = self.decode().err();
             self.sink.ended |= chunk.is_none();
         }
-        Ok(self.sink.deltas.pop_front())
+        Ok(std::mem::take(&mut self.sink.deltas))
     }
 
     fn decode(&mut self) -> Result<(), ProviderError> {
@@ -281,10 +268,6 @@ fn explain_unrecognised(error: ProviderError, start: &str) -> ProviderError {
 fn reported_error(text: &str) -> Option<ProviderError> {
     let body: serde_json::Value = serde_json::from_str(text).ok()?;
     (!body["error"].is_null()).then(|| error_in_reply(&body))
-}
-
-fn broke_off(error: reqwest::Error) -> ProviderError {
-    network("the reply broke off", error)
 }
 
 pub(crate) fn stalled(limit: Duration) -> ProviderError {

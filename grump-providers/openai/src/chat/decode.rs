@@ -43,7 +43,7 @@ struct Reply {
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
-    choices: Option<List<Choice<'a>>>,
+    choices: Option<List<Box<Choice<'a>>>>,
     #[serde(borrow)]
     usage: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -104,9 +104,9 @@ struct Delta<'a> {
     reasoning_content: Text<'a>,
     reasoning_details: Option<Vec<Map<String, Value>>>,
     #[serde(borrow)]
-    tool_calls: Option<List<Fragment<'a>>>,
+    tool_calls: Option<List<Box<Fragment<'a>>>>,
     #[serde(borrow)]
-    function_call: Option<Function<'a>>,
+    function_call: Option<Box<Function<'a>>>,
     #[serde(borrow)]
     annotations: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -199,12 +199,12 @@ impl Reply {
         self.is_refusal |= !delta.refusal.is_empty();
         sink.text(&mut self.text, delta.refusal);
         if let Some(function) = delta.function_call {
-            self.legacy_calls.add(function.into(), is_whole, sink)?;
+            self.legacy_calls.add((*function).into(), is_whole, sink)?;
             limit.check(sink)?;
         }
         // A short fragment can copy a long id, so the end of the event is too late to check.
         for fragment in delta.tool_calls.into_iter().flatten() {
-            self.calls.add(fragment, is_whole, sink)?;
+            self.calls.add(*fragment, is_whole, sink)?;
             limit.check(sink)?;
         }
         Ok(())

@@ -115,7 +115,12 @@ impl IntoFuture for SessionReplay {
     fn into_future(self) -> Self::IntoFuture {
         let read = |engine: &Engine| {
             let path = engine.tape.folder.join(FILE_NAME);
-            let missing = || local(format!("there is no {}; write one with `Cassette::record_session` or `grump sessions record`", path.display()));
+            let missing = || {
+                local(format!(
+                    "there is no {}; write one with `Cassette::record_session` or `grump sessions record`",
+                    path.display()
+                ))
+            };
             read_journals(&engine.tape.folder, &engine.rules)?.ok_or_else(missing)
         };
         Box::pin(async move {
