@@ -35,7 +35,7 @@ impl Ranking {
         settings: &Settings,
     ) -> Self {
         // Sums of floats depend on their order, and backends promise none.
-        found.records.sort_by_key(|(record, _)| record.age_order());
+        found.records.sort_by_cached_key(|(record, _)| record.age_order());
         let relevances = relevance(query, meaning, &found, settings);
         let least = settings.min_relevance.max(f64::MIN_POSITIVE);
         let relevant = found.records.into_iter().zip(relevances.each).filter(|(_, relevance)| relevance.value >= least);

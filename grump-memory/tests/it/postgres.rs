@@ -108,8 +108,15 @@ async fn many_may_set_up_an_empty_database_at_once() {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn a_database_that_an_earlier_release_wrote_opens_whole() {
-    let database = Database::new("saved").await;
-    let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/formats/1/postgres.sql");
+    sample_opens_whole(1).await;
+    let postgres = sample_opens_whole(2).await;
+    let of_tenant = ask("ferry").scope(Scope::project("shop").for_tenant("7").for_user("42"));
+    assert_eq!(best(&postgres.memory(), of_tenant).await, "The ferry leaves at seven.");
+}
+
+async fn sample_opens_whole(version: u32) -> Postgres {
+    let database = Database::new(&format!("saved_{version}")).await;
+    let dump = format!("{}/../tests/formats/{version}/postgres.sql", env!("CARGO_MANIFEST_DIR"));
     database.run(&std::fs::read_to_string(dump).unwrap()).await;
     let (postgres, scope) = (database.connect().await, Scope::default());
     assert_eq!(postgres.memory().list(&scope).await.unwrap().len(), 4);
@@ -125,6 +132,7 @@ async fn a_database_that_an_earlier_release_wrote_opens_whole() {
     postgres.memory().move_project(&scope, "moved").await.unwrap();
     let moved = ask("puppy").scope(Scope::project("moved"));
     assert_eq!(best(&postgres.memory().embedder(pets(3)), moved).await, "The dog sleeps.");
+    postgres
 }
 
 #[tokio::test]

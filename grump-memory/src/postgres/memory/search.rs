@@ -55,7 +55,7 @@ pub(super) async fn known_keys(connections: &Connections, scopes: &[Scope], keys
     connections.query(KNOWN, &[&keys, &count]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
 }
 
-/// The keys' holders are weighed here, which takes a tenth of the time that the server would need.
+/// The keys' holders are weighed here, which costs far less than grouping them in the server.
 pub(super) async fn search(connections: &Connections, search: &Search, pgvector: Option<&str>) -> Result<Candidates> {
     let Some(scopes) = Scopes::of(&search.scopes) else {
         return Ok(Candidates::new(0, vec![0; search.keys.len()], Vec::new()));
@@ -107,6 +107,9 @@ async fn candidates(
     search: &Search,
     pgvector: Option<&str>,
 ) -> Result<Vec<Row>> {
+    if best.is_empty() && search.period.is_none() && search.vector.is_none() {
+        return Ok(Vec::new());
+    }
     let (start, end) = search.period.as_ref().map_or((0, 0), |span| (span.start.unix_millis(), span.end.unix_millis()));
     let limit = i64::try_from(search.limit).unwrap_or(i64::MAX);
     let reach = i64::from(u32::try_from(search.reach).unwrap_or(u32::MAX));
