@@ -15,8 +15,8 @@ use futures::StreamExt;
 use grump::memory::Memory;
 use grump::tools::Workspace;
 use grump::{
-    Agent, ApprovalRequest, Approver, Decision, Event, Outcome, Preview, Provider, Recalled, Response, Run,
-    ScriptedProvider, async_trait,
+    Agent, ApprovalRequest, Approver, Decision, Event, Outcome, Preview, Provider, ProviderError, ProviderErrorKind,
+    Recalled, Response, Run, ScriptedProvider, async_trait,
 };
 use serde_json::json;
 
@@ -82,8 +82,9 @@ fn choose_model() -> Result<Arc<dyn Provider>> {
         // The script holds no second answer: it can only quote what memory put in the system prompt.
         .respond(|request| {
             let system = request.system_text();
-            let note = system.lines().find_map(|line| line.strip_prefix("Answer: "));
-            Ok(Response::from_text(note.map_or("I do not remember.".into(), |note| format!("From my notes: {note}"))))
+            let note = system.lines().find_map(|line| Some(line.split_once("Answer: ")?.1));
+            let note = note.ok_or_else(|| ProviderError::new(ProviderErrorKind::Local, "the prompt holds no note"))?;
+            Ok(Response::from_text(format!("From my notes: {note}")))
         });
     Ok(Arc::new(script))
 }

@@ -3,7 +3,7 @@
 //! It replays SmolLM2's answers. To ask another model, name it and set `GRUMP_CASSETTE_MODE=record`.
 #![allow(clippy::print_stdout)]
 
-use grump::eval::{AttemptContext, Case, Eval, Scorer};
+use grump::eval::{Case, CaseContext, Eval, Scorer};
 use grump::providers::{ProviderBuilder, cassette_mode_from_env, replay::Cassette};
 
 const PLAIN: &str = "Read the invoice.";
@@ -23,7 +23,7 @@ async fn main() -> anyhow::Result<()> {
     let eval = Eval::new(Case::from_jsonl("examples/invoices.jsonl")?)
         .scorer(Scorer::contains())
         .cassettes(Cassette::new("examples/cassettes/eval", cassette_mode_from_env()?));
-    let read = async |system, cx: &AttemptContext<'_>| {
+    let read = async |system, cx: &CaseContext<'_>| {
         let agent = grump::Agent::builder(cx.model(&model)?).system(system).build()?;
         Ok(agent.run(cx.case.prompt()).typed::<Invoice>().await?)
     };

@@ -46,9 +46,6 @@ pub use grump_replay as replay;
 
 pub use builder::{DEFAULT_MODEL, ProviderBuilder, provider, provider_from_env};
 pub use catalog::{Catalog, CatalogEntry, CatalogError, PriceChange};
-#[cfg(feature = "gcp")]
-#[doc(hidden)]
-pub use cloud::GcpTokens;
 #[cfg(feature = "profiles")]
 pub use environment::data_folder;
 pub use environment::variables;

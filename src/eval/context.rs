@@ -12,7 +12,7 @@ use super::meter::{Meter, Metered};
 /// What an eval's function is given for one attempt at one case.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct AttemptContext<'a> {
+pub struct CaseContext<'a> {
     /// The case.
     pub case: &'a Case,
     /// Which attempt at it this is, from 1.
@@ -21,7 +21,7 @@ pub struct AttemptContext<'a> {
     pub(super) meter: Arc<Meter>,
 }
 
-impl AttemptContext<'_> {
+impl CaseContext<'_> {
     /// A model through this attempt's own cassette, if the eval has any, and under its cost limit. Build the agent on this.
     /// A replay needs no key.
     pub fn model(&self, model: &ProviderBuilder) -> Result<Arc<dyn Provider>, SetupError> {

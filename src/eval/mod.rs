@@ -22,7 +22,7 @@ mod table;
 pub use answer::{Answer, IntoAnswer};
 pub use case::Case;
 pub use compare::{CaseChange, Comparison};
-pub use context::AttemptContext;
+pub use context::CaseContext;
 pub use error::EvalError;
 pub use report::{Attempt, Report, Score};
 pub use runner::{Eval, Progress};

@@ -13,7 +13,7 @@ use grump_core::failure::{panic_message, with_causes};
 use grump_providers::replay::Cassette;
 
 use super::meter::{Meter, Purse};
-use super::{AnyError, Attempt, AttemptContext, Case, EvalError, IntoAnswer, Report, Scorer};
+use super::{AnyError, Attempt, Case, CaseContext, EvalError, IntoAnswer, Report, Scorer};
 
 type Watch = dyn Fn(Progress<'_>) + Send + Sync;
 
@@ -98,7 +98,7 @@ impl Eval {
         Self { max_cost: Some(usd), ..self }
     }
 
-    /// Puts each [`AttemptContext::model`] through a cassette of its own, in the folder `RUN/CASE/REPEAT` inside this one's.
+    /// Puts each [`CaseContext::model`] through a cassette of its own, in the folder `RUN/CASE/REPEAT` inside this one's.
     #[must_use]
     pub fn cassettes(self, cassettes: Cassette) -> Self {
         Self { cassettes: Some(cassettes), ..self }
@@ -116,7 +116,7 @@ impl Eval {
     pub async fn run<A: IntoAnswer>(
         &self,
         name: impl Into<String>,
-        answer: impl AsyncFn(&AttemptContext<'_>) -> Result<A, AnyError>,
+        answer: impl AsyncFn(&CaseContext<'_>) -> Result<A, AnyError>,
     ) -> Result<Report, EvalError> {
         self.check_settings()?;
         let name = name.into();
@@ -125,7 +125,7 @@ impl Eval {
         let total = self.cases.len().saturating_mul(self.repeats as usize);
         let attempts = each_try(&self.cases, self.repeats, self.jobs, async |case, repeat| {
             let cassette = self.cassettes.as_ref().map(|all| all.part(&name).part(&case.id).part(&repeat.to_string()));
-            let cx = AttemptContext { case, repeat, cassette, meter: Meter::new(Arc::clone(&purse)) };
+            let cx = CaseContext { case, repeat, cassette, meter: Meter::new(Arc::clone(&purse)) };
             let attempt = self.attempt(&cx, &answer).await;
             (self.watch)(Progress { attempt: &attempt, done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
             attempt
@@ -135,8 +135,8 @@ impl Eval {
 
     async fn attempt<A: IntoAnswer>(
         &self,
-        cx: &AttemptContext<'_>,
-        answer: &impl AsyncFn(&AttemptContext<'_>) -> Result<A, AnyError>,
+        cx: &CaseContext<'_>,
+        answer: &impl AsyncFn(&CaseContext<'_>) -> Result<A, AnyError>,
     ) -> Attempt {
         let mut attempt = Attempt { case: cx.case.id.clone(), repeat: cx.repeat, ..Attempt::default() };
         let filled = AssertUnwindSafe(self.fill(&mut attempt, cx, answer)).catch_unwind().await;
@@ -155,8 +155,8 @@ impl Eval {
     async fn fill<A: IntoAnswer>(
         &self,
         attempt: &mut Attempt,
-        cx: &AttemptContext<'_>,
-        answer: &impl AsyncFn(&AttemptContext<'_>) -> Result<A, AnyError>,
+        cx: &CaseContext<'_>,
+        answer: &impl AsyncFn(&CaseContext<'_>) -> Result<A, AnyError>,
     ) -> Result<(), AnyError> {
         cx.meter.purse.check()?;
         let start = Instant::now();
@@ -191,7 +191,6 @@ impl Eval {
     }
 }
 
-/// Many errors repeat their cause themselves.
 /// Tries each item `repeats` times, `jobs` at once. The results are by item, and then by repeat.
 pub(super) async fn each_try<'a, I, F: Future>(
     items: &'a [I],

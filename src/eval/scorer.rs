@@ -9,11 +9,11 @@ use grump_providers::{ProviderBuilder, SetupError};
 use serde_json::Value;
 
 use super::case::text_of;
-use super::{Answer, AnyError, AttemptContext, Case, Score, judge};
+use super::{Answer, AnyError, Case, CaseContext, Score, judge};
 
 /// A figure from 0 to 1, and why it is not 1.
 pub(super) type Grade = (f64, Option<String>);
-type Judge = dyn Fn(&AttemptContext<'_>) -> Result<Arc<dyn Provider>, SetupError> + Send + Sync;
+type Judge = dyn Fn(&CaseContext<'_>) -> Result<Arc<dyn Provider>, SetupError> + Send + Sync;
 type Rule = dyn Fn(&Case, &Answer) -> Result<Grade, AnyError> + Send + Sync;
 
 /// Grades an answer from 0 to 1. One that lacks what it needs, such as an expected answer, makes the attempt an error.
@@ -132,7 +132,7 @@ impl Scorer {
         Self { name: name.into(), kind: Kind::Rule(Box::new(rule)) }
     }
 
-    pub(super) async fn score(&self, cx: &AttemptContext<'_>, answer: &Answer) -> Result<Score, AnyError> {
+    pub(super) async fn score(&self, cx: &CaseContext<'_>, answer: &Answer) -> Result<Score, AnyError> {
         let (value, reason) = match &self.kind {
             Kind::Rule(rule) => rule(cx.case, answer)?,
             Kind::Judge { model, rubric } => judge::grade(model(cx)?, rubric, cx.case, answer).await?,

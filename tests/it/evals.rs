@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use grump::eval::{AttemptContext, Case, Eval, EvalError, Report, Scorer};
+use grump::eval::{Case, CaseContext, Eval, EvalError, Report, Scorer};
 use grump::testing::{Cassette, CassetteMode, TestSetup};
 use grump::*;
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ fn echo() -> ScriptedProvider {
     })
 }
 
-async fn ask(cx: &AttemptContext<'_>, model: impl Provider + 'static) -> Answered<RunReport> {
+async fn ask(cx: &CaseContext<'_>, model: impl Provider + 'static) -> Answered<RunReport> {
     Ok(Agent::builder(cx.model_on(model)).build()?.run(cx.case.prompt()).await?)
 }
 

@@ -11,9 +11,9 @@ use grump_memory::{Memory, Postgres, PostgresError};
 use serde_json::json;
 use tokio_postgres::{Client, NoTls};
 
-use crate::keeping;
 use crate::sessions::entry;
 use crate::support::{ask, best, day, fact, recall, store, tidy};
+use crate::{keeping, rules};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run `eval \"$(tests/servers.sh start)\"`"))
@@ -84,6 +84,13 @@ async fn passes_the_checks_for_backends() {
 async fn passes_the_checks_for_memory_stores() {
     assert_eq!(check_tenants(Database::new("tenants").await.connect().await.memory()).await, []);
     assert_eq!(check_memory(Database::new("memory").await.connect().await.memory()).await, []);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_fact_can_become_a_rule() {
+    let memory = Database::new("rules").await.connect().await.memory();
+    rules::a_fact_that_is_told_again_as_a_rule_is_recalled_as_one(memory).await;
 }
 
 #[tokio::test]

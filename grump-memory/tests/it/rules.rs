@@ -11,6 +11,7 @@ on_both_stores!(
     Memory::open,
     [
         a_rule_is_recalled_for_any_query_in_its_scope,
+        a_fact_that_is_told_again_as_a_rule_is_recalled_as_one,
         rules_keep_to_their_share,
         a_rule_never_fades_and_survives_an_export
     ]
@@ -28,6 +29,11 @@ async fn a_rule_is_recalled_for_any_query_in_its_scope(memory: Memory) {
     }
     assert_eq!(texts(&memory, ask("Add the zod library").scope(Scope::project("blog"))).await, ["Be brief."]);
     assert_eq!(texts(&memory, ask("Add the zod library").scope(shop.for_user("other"))).await, NOTHING);
+}
+
+pub async fn a_fact_that_is_told_again_as_a_rule_is_recalled_as_one(memory: Memory) {
+    store(&memory, [fact(PNPM), fact(PNPM).rule()]).await;
+    assert_eq!(texts(&memory, ask("Add the zod library")).await, [PNPM]);
 }
 
 async fn rules_keep_to_their_share(memory: Memory) {

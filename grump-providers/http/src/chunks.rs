@@ -1,6 +1,7 @@
 //! The bytes of a response's body, one chunk at a time or many at once.
 
 use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::future::{Either, select};
@@ -11,6 +12,8 @@ use tokio::task::yield_now;
 use crate::errors::network;
 
 const MAX_BURST_BYTES: usize = 32 * 1024;
+/// On a busy runtime another chunk may arrive during every turn, and the first must not wait for them all.
+const MAX_BURST_TIME: Duration = Duration::from_millis(1);
 
 pub(crate) enum Chunks {
     Open(Response),
@@ -40,7 +43,8 @@ impl Chunks {
 
     async fn gather(mut self) -> (Self, Vec<u8>) {
         let mut bytes = Vec::new();
-        while bytes.len() < MAX_BURST_BYTES {
+        let start = Instant::now();
+        while bytes.len() < MAX_BURST_BYTES && start.elapsed() < MAX_BURST_TIME {
             // The yield ends once the connection has had its turn.
             let arrived = match select(pin!(self.next()), pin!(yield_now())).await {
                 Either::Left((arrived, _)) => arrived,

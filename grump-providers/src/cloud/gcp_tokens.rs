@@ -1,6 +1,5 @@
 //! Google's access tokens, from the crate `gcp_auth`.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -11,16 +10,10 @@ use tokio::sync::OnceCell;
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
-/// Tokens for Vertex AI. It is hidden so that the version of `gcp_auth` is no part of the API.
-#[doc(hidden)]
-pub struct GcpTokens(OnceCell<Arc<dyn TokenProvider>>);
+/// Tokens for Vertex AI.
+pub(super) struct GcpTokens(OnceCell<Arc<dyn TokenProvider>>);
 
 impl GcpTokens {
-    /// Takes its tokens from `provider`.
-    pub fn new(provider: impl TokenProvider + 'static) -> Self {
-        Self(OnceCell::new_with(Some(Arc::new(provider))))
-    }
-
     /// Looks for the default credentials at the first request.
     pub(super) fn from_environment() -> Self {
         Self(OnceCell::new())
@@ -44,8 +37,47 @@ fn unusable(error: gcp_auth::Error) -> ProviderError {
     ProviderError::new(ProviderErrorKind::Auth, message).with_retryable(is_passing)
 }
 
-impl fmt::Debug for GcpTokens {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GcpTokens").finish_non_exhaustive()
+#[cfg(test)]
+mod tests {
+    use grump_core::Request;
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    use super::*;
+    use crate::ProviderBuilder;
+
+    #[tokio::test]
+    async fn googles_tokens_authorise_vertex() {
+        struct StandIn;
+
+        #[async_trait]
+        impl gcp_auth::TokenProvider for StandIn {
+            async fn token(&self, scopes: &[&str]) -> Result<Arc<gcp_auth::Token>, gcp_auth::Error> {
+                let token = serde_json::json!({"access_token": scopes.concat(), "expires_in": 3600});
+                Ok(Arc::new(serde_json::from_value(token).unwrap()))
+            }
+
+            async fn project_id(&self) -> Result<Arc<str>, gcp_auth::Error> {
+                Ok("p".into())
+            }
+        }
+        let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let builder =
+            ProviderBuilder::new("vertex/gemini-x").base_url(format!("http://{}", server.local_addr().unwrap()));
+        let provider = builder
+            .project("p")
+            .endpoint(|endpoint| endpoint.token_source(GcpTokens(OnceCell::new_with(Some(Arc::new(StandIn))))))
+            .build()
+            .unwrap();
+        tokio::spawn(async move { provider.complete(&Request::new("hi")).await });
+
+        let mut lines = BufReader::new(server.accept().await.unwrap().0).lines();
+        let mut head = Vec::new();
+        while let Some(line) = lines.next_line().await.unwrap().filter(|line| !line.is_empty()) {
+            head.push(line);
+        }
+        assert!(
+            head.contains(&"authorization: Bearer https://www.googleapis.com/auth/cloud-platform".into()),
+            "{head:?}"
+        );
     }
 }

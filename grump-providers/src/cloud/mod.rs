@@ -9,7 +9,7 @@ mod gcp_tokens;
 pub(crate) mod vertex;
 
 #[cfg(feature = "gcp")]
-pub use gcp_tokens::GcpTokens;
+use gcp_tokens::GcpTokens;
 use grump_http::Endpoint;
 
 use crate::{SetupError, environment};

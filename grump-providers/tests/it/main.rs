@@ -2,8 +2,6 @@
 
 mod catalog;
 mod embedding;
-#[cfg(feature = "gcp")]
-mod gcp;
 mod profiles;
 mod rate_limit;
 mod routing;

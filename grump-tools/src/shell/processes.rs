@@ -69,7 +69,7 @@ pub struct RunningProcess {
 }
 
 impl Processes {
-    /// An empty set, to give to one shell or to share between several.
+    /// An empty set, to give to each run of a conversation as its [state](grump_core::Run::state).
     pub fn new() -> Self {
         Self::default()
     }

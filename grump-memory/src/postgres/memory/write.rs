@@ -13,6 +13,7 @@ use super::scope_key::ScopeKey;
 use crate::backend::{Change, Record, scope_name};
 use crate::postgres::connections::Connections;
 use crate::postgres::error::Result;
+use crate::record::RULE_KEY;
 use crate::work::compute;
 
 /// Changes in a statement, which keeps it far below the protocol's 1 GB.
@@ -33,7 +34,7 @@ struct Step {
     id: Vec<u8>,
     /// The record's row, once it has one.
     number: Option<i64>,
-    /// The digest of the terms that the index has for it.
+    /// The [digest](Self::keys_digest) of the keys that the index has for it.
     indexed: Option<Vec<u8>>,
 }
 
@@ -41,6 +42,14 @@ impl Step {
     fn new(change: Change) -> Self {
         let scope = ScopeKey::of(&change.scope);
         Self { id: scope.name(&change.id), scope, change, number: None, indexed: None }
+    }
+
+    /// It changes whenever the record's keys do.
+    fn keys_digest(&self, record: &Record) -> Vec<u8> {
+        if record.memory.is_rule {
+            return self.scope.name(&format!("{} {RULE_KEY}", record.terms));
+        }
+        self.scope.name(&record.terms)
     }
 
     fn live_record(&self) -> Option<&Record> {
@@ -176,7 +185,7 @@ async fn write(transaction: &Transaction<'_>, sql: &str, records: &[(&Step, &Rec
         &column(records, |_, record| record.turn().cast_signed()),
         &names(Record::merged_into),
         &names(Record::embedder),
-        &names(|record| Some(&record.terms)),
+        &column(records, |step, record| step.keys_digest(record)),
         &column(records, |_, record| record.encode()),
     ];
     run(transaction, sql, &values).await
@@ -197,7 +206,7 @@ impl Indexing {
         let mut indexing = Self::default();
         for (step, number) in steps.iter().filter_map(|step| Some((step, step.number?))) {
             let live = step.live_record();
-            if live.map(|record| step.scope.name(&record.terms)) != step.indexed {
+            if live.map(|record| step.keys_digest(record)) != step.indexed {
                 if step.indexed.is_some() {
                     indexing.removed.push(number);
                 }
