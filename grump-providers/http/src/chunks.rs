@@ -11,7 +11,8 @@ use tokio::task::yield_now;
 
 use crate::errors::network;
 
-const MAX_BURST_BYTES: usize = 32 * 1024;
+/// With one more chunk it still fits in 16 KiB. Longer bursts take more memory and save no time.
+const MAX_BURST_BYTES: usize = 15 * 1024;
 /// On a busy runtime another chunk may arrive during every turn, and the first must not wait for them all.
 const MAX_BURST_TIME: Duration = Duration::from_millis(1);
 
