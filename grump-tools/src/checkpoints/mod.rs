@@ -143,7 +143,7 @@ impl Checkpoints {
         let task = runtime.spawn_blocking(move || {
             prune::prune_if_due(store.folder.parent().unwrap_or(&store.folder));
             let lock = store.lock_file()?;
-            lock.lock_shared().map_err(CheckpointError::at(&store.folder))?;
+            lock.0.lock_shared().map_err(CheckpointError::at(&store.folder))?;
             work(&workspace, &store)
         });
         task.await.map_err(|_| CheckpointError::Interrupted)?

@@ -25,7 +25,7 @@ pub(super) fn prune_if_due(folder: &Path) {
 
 fn prune(store: &Store) -> Result<(), CheckpointError> {
     let lock = store.lock_file()?;
-    if lock.try_lock().is_err() {
+    if lock.0.try_lock().is_err() {
         return Ok(());
     }
     let (old, roots): (Vec<_>, Vec<_>) =

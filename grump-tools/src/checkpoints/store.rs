@@ -53,6 +53,15 @@ impl fmt::Display for Id {
     }
 }
 
+pub(super) struct LockFile(pub(super) File);
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is just starting shares the file.
+        _ = self.0.unlock();
+    }
+}
+
 pub(super) struct Store {
     pub(super) folder: PathBuf,
     trees: Mutex<HashMap<Id, Arc<Tree>>>,
@@ -64,10 +73,10 @@ impl Store {
     }
 
     /// Every use of the store holds a shared lock on this, and pruning a sole one.
-    pub(super) fn lock_file(&self) -> Result<File, CheckpointError> {
+    pub(super) fn lock_file(&self) -> Result<LockFile, CheckpointError> {
         let path = self.folder.join("lock");
         let open = || File::options().create(true).append(true).read(true).open(&path);
-        make_folder(&self.folder).and_then(|()| open()).map_err(CheckpointError::at(&path))
+        make_folder(&self.folder).and_then(|()| open()).map(LockFile).map_err(CheckpointError::at(&path))
     }
 
     pub(super) fn latest(&self) -> Option<Id> {
