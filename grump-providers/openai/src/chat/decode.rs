@@ -40,6 +40,7 @@ struct Reply {
     has_end_marker: bool,
 }
 
+/// Large parts are boxed, here and in [`Delta`], since serde copies a value at each level that it returns through.
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]

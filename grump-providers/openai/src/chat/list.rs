@@ -1,4 +1,4 @@
-//! A JSON list that nearly always has one entry, and is then read with no allocation.
+//! A JSON list of limited length. It nearly always has one entry, and then needs no `Vec`.
 
 use std::marker::PhantomData;
 use std::{fmt, iter, option, vec};
